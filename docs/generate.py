@@ -1,0 +1,37 @@
+"""Writes the files that are made from the code: the gallery, and the lm-eval task files."""
+
+from pathlib import Path
+
+import harness
+from harness.plugin import configs
+from harness.tasks.statebench.wording import FORMATS
+
+ROOT = Path(__file__).parent.parent
+LEVELS = {"spreadsheet": "soluble", "cubes": "soluble", "lights": "aperiodic"}
+
+
+def gallery() -> str:
+    parts = [
+        "# Gallery\n\nOne problem in each format, exactly as a chat model gets it. `make generated` writes this page.\n"
+        "The examples are twins of one trace, so they share their answer."
+    ]
+    for format in FORMATS:
+        task = LEVELS.get(format, "general_finite")
+        problems = harness.Problems(task, length=7, samples=1, format=format, options={"variables": 3, "values": 10})
+        (row,) = harness.sample(problems)
+        command = f"harness sample --task {task} --format {format} --length 7 --set variables=3 --set values=10"
+        prompt = "\n".join(f"> {line}".rstrip() for line in row["prompt"].splitlines())
+        parts.append(f"## {format}\n\n```sh\n{command}\n```\n\n{prompt.replace('<', '&lt;')}\n\n`{row['answer']}`")
+    return "\n\n".join(parts) + "\n"
+
+
+def generated() -> dict[Path, str]:
+    return {
+        ROOT / "docs/gallery.md": gallery(),
+        **{ROOT / "tasks/lm_eval" / name: text for name, text in configs().items()},
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")

@@ -1,0 +1,54 @@
+"""Measure how far a language model can track changing state, and where it breaks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.api.evaluate import Interrupted, Results, dry_run, find_horizon, run
+    from harness.api.exchange import export, score
+    from harness.api.inspect import audit, sample
+    from harness.api.stored import read_report
+    from harness.backends.base import Model
+    from harness.core import UsageError
+    from harness.report.cells import Cell
+    from harness.scoring.score import read_answer
+    from harness.tasks.problems import Problems
+
+__all__ = [
+    "Cell",
+    "Interrupted",
+    "Model",
+    "Problems",
+    "Results",
+    "UsageError",
+    "audit",
+    "dry_run",
+    "export",
+    "find_horizon",
+    "read_answer",
+    "read_report",
+    "run",
+    "sample",
+    "score",
+]
+
+# A name loads on first use, so that `harness --help` does not wait for the rest.
+_HOMES = {
+    "api.evaluate": ("Interrupted", "Results", "dry_run", "find_horizon", "run"),
+    "api.exchange": ("export", "score"),
+    "api.inspect": ("audit", "sample"),
+    "api.stored": ("read_report",),
+    "backends.base": ("Model",),
+    "core": ("UsageError",),
+    "report.cells": ("Cell",),
+    "scoring.score": ("read_answer",),
+    "tasks.problems": ("Problems",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"harness.{home}"), name)
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")

@@ -1,0 +1,160 @@
+"""Evaluating a model."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from harness.backends.base import Model
+from harness.core import UsageError
+from harness.report.cells import Cell, summarize
+from harness.runner.collect import collect
+from harness.runner.estimate import Estimate, estimate
+from harness.runner.loop import run_to_end
+from harness.runner.session import Session
+from harness.tasks.problems import Problems
+
+if TYPE_CHECKING:
+    from harness.horizon.search import Horizon
+
+Row = TypeVar("Row")
+Folder = str | PathLike[str]
+
+HORIZON_RANGE = (8, 64_000)
+
+
+@dataclass(frozen=True)
+class Results(Generic[Row]):
+    rows: list[Row]
+    reused: int  # replies that were stored already
+    received: int
+    unanswered: int  # samples that the same call would ask for again
+    stopped: str  # why the work ended early, if it did
+    folders: list[Path]
+
+    @property
+    def complete(self) -> bool:
+        return not self.unanswered
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the results so far."""
+
+    def __init__(self, results: Results[Any]) -> None:
+        self.results = results
+
+
+def run(
+    model: Model | str,
+    problems: Problems | str,
+    *,
+    budget: float | None = None,
+    batch: bool = False,
+    fresh: bool = False,
+    out: Folder = "results",
+) -> Results[Cell]:
+    """Ask a model whatever is not stored yet, and score all that was asked for."""
+    session = _session(model, problems, out, budget, fresh, batch)
+
+    async def work() -> None:
+        await collect(session, session.problems.slots(), batch)
+
+    def cells() -> list[Cell]:
+        return [cell for task, stored in session.runs.items() for cell in summarize(stored, session.scores(task))]
+
+    return _carry_out(session, work, cells)
+
+
+def dry_run(
+    model: Model | str, problems: Problems | str, *, batch: bool = False, fresh: bool = False, out: Folder = "results"
+) -> list[Estimate]:
+    """What `run` would send and cost. It needs no key, and writes nothing."""
+    session = _session(model, problems, out, None, fresh, batch)
+
+    async def main() -> list[Estimate]:
+        async with session.open(dry=True):
+            return estimate(session, batch)
+
+    return run_to_end(main())
+
+
+def find_horizon(
+    model: Model | str,
+    problems: Problems | str,
+    *,
+    ratio: float = 2,
+    most_samples: int = 400,
+    budget: float | None = None,
+    fresh: bool = False,
+    out: Folder = "results",
+) -> "Results[Horizon]":
+    """Search for the length at which accuracy falls to 50%, until the interval's ends are within `ratio`.
+
+    The shortest and longest of `problems.length` bound the search. `problems.samples` is not used.
+    """
+    from harness.horizon.search import Search  # NumPy is slow to load, and only this needs it.
+
+    if not ratio > 1 or most_samples < 1:
+        raise UsageError("A search needs --ratio above 1 and --samples of 1 or more.")
+    session = _session(model, problems, out, budget, fresh, batch=False)
+    asked = session.problems
+    lengths = asked.lengths or HORIZON_RANGE
+    if len(lengths) < 2:
+        raise UsageError("A search needs a range of lengths, such as --length 8..4096.")
+    searches: dict[str, Search] = {}
+
+    async def work() -> None:
+        for task in asked.tasks:
+            task.check_length(lengths[0])
+            task.check_length(lengths[-1])
+            chance = session.sample(task, task.slot(asked.split, asked.seed, lengths[0], 0)).gold.chance
+            if chance >= 0.5:
+                raise UsageError(
+                    f"Guessing scores {chance:.0%} here, so no model can fall below 50%. Use more variables."
+                )
+            searches[task.name] = Search(lengths[0], lengths[-1], chance, ratio, most_samples)
+        while not session.unanswered:
+            slots = [
+                (task, task.slot(asked.split, asked.seed, *place))
+                for task in asked.tasks
+                for place in searches[task.name].next_round()
+            ]
+            if not slots:
+                break
+            await collect(session, slots)
+            for task, slot in slots:
+                if score := session.runs[task.name].scores.get(slot.id):
+                    searches[task.name].observe(score)
+
+    return _carry_out(session, work, lambda: [search.result(task) for task, search in searches.items()])
+
+
+def _session(
+    model: Model | str, problems: Problems | str, out: Folder, budget: float | None, fresh: bool, batch: bool
+) -> Session:
+    problems = Problems(problems) if isinstance(problems, str) else problems
+    session = Session(
+        Model(model) if isinstance(model, str) else model, problems, Path(out).expanduser(), budget, fresh
+    )
+    if batch and not session.backend.batches():
+        raise UsageError(f"{session.backend.label} has no batch API. Leave out --batch.")
+    return session
+
+
+def _carry_out(
+    session: Session, work: Callable[[], Coroutine[Any, Any, None]], rows: Callable[[], list[Row]]
+) -> Results[Row]:
+    async def main() -> None:
+        async with session.open():
+            await work()
+
+    def results(stopped: str) -> Results[Row]:
+        folders = [stored.path for stored in session.runs.values() if stored.path.exists()]
+        return Results(rows(), session.reused, session.received, session.unanswered, stopped, folders)
+
+    try:
+        run_to_end(main())
+    except KeyboardInterrupt:
+        raise Interrupted(results("Interrupted.")) from None
+    return results(session.gate.reason)

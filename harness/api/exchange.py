@@ -1,0 +1,136 @@
+"""Problems out to another tool, and its replies back in."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from harness.api.evaluate import Results
+from harness.api.inspect import as_row
+from harness.core import Gold, Record, Reply, Run, Sample, UsageError, digest
+from harness.report.cells import Cell, summarize
+from harness.store import FORMAT_VERSION, locate
+from harness.tables import read_rows, write_rows
+from harness.tasks.problems import Problems
+
+log = logging.getLogger(__name__)
+
+File = str | PathLike[str]
+SPREADSHEET_CELL = 32_767
+CUT_SHORT = ("length", "max_tokens", "max_output_tokens", "truncated")
+
+
+class Scoring(Struct):
+    """An exported problem's `scoring` column: with it, replies are scored without making the problem again."""
+
+    format_version: int
+    run: Run
+    caveat: str
+    gold: Gold
+
+
+def export(problems: Problems | str, path: File, *, chat: bool = True, overwrite: bool = False) -> int:
+    """Write problems as JSON Lines or Parquet, and give their number."""
+    problems, path = Problems(problems) if isinstance(problems, str) else problems, Path(path).expanduser()
+    if path.exists() and not overwrite:
+        raise UsageError(f"{path} exists. Give another name, or add --force to replace it.")
+    runs = {task.name: problems.run(task, chat) for task in problems.tasks}
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for task, sample in problems.make(chat):
+            scoring = Scoring(FORMAT_VERSION, runs[task.name], task.caveat, sample.gold)
+            yield {**as_row(task, sample), "scoring": msgspec.json.encode(scoring).decode()}
+
+    return write_rows(path, rows())
+
+
+def score(replies: File, problems: File, *, model: str | None = None, out: File = "results") -> Results[Cell]:
+    """Store replies to exported problems as ordinary runs, and score them. Ids that do not match up are logged."""
+    replies, problems = Path(replies).expanduser(), Path(problems).expanduser()
+    given = _read_replies(replies)
+    runs: dict[str, tuple[Scoring, dict[str, Record]]] = {}
+    for scoring, sample in _read_problems(problems):
+        records = runs.setdefault(scoring.run.hash, (scoring, {}))[1]
+        records[sample.id] = sample.record(_one_reply(given.get(sample.id.lower(), [])))
+    ids = [id.lower() for _, records in runs.values() for id in records]
+    if len(set(ids)) < len(ids):
+        raise UsageError(f"{problems} has the same problem in two formats or modes. Export and score each on its own.")
+    if given.keys().isdisjoint(ids):
+        raise UsageError(f"No id in {replies} is in {problems}. Give the file that these replies were made from.")
+    _name_mismatches(given, ids)
+
+    cells, folders, reused, unanswered = [], [], 0, 0
+    for scoring, records in runs.values():
+        # Other replies are another run, so a corrected file never mixes with the first.
+        backend = {"replies": digest(sorted((id, record.reply) for id, record in records.items()))}
+        run = msgspec.structs.replace(scoring.run, model=f"imported:{model or replies.stem}", backend=backend)
+        stored = locate(Path(out).expanduser(), run)
+        stored.manifest.provenance.caveat = scoring.caveat
+        with stored.writing() as writer:
+            reused += sum(score.status != "error" for score in stored.scores.values())
+            for id, record in records.items():
+                if id not in stored.scores:
+                    writer.append(record)
+        unanswered += sum(record.reply.status == "error" for record in records.values())
+        cells += summarize(stored, stored.scores.values())
+        folders.append(stored.path)
+    return Results(cells, reused, len(ids) - reused - unanswered, unanswered, "", folders)
+
+
+def _read_replies(path: Path) -> dict[str, list[Reply]]:
+    given: dict[str, list[Reply]] = defaultdict(list)
+    for row in read_rows(path, ["id", "reply"], optional=["finish_reason"]):
+        text = "" if row["reply"] is None else row["reply"]
+        if not isinstance(text, str):
+            raise UsageError(f"In {path}, the reply for {row['id']} is not text. Give the model's words as one string.")
+        cut_short = str(row["finish_reason"]).strip().lower() in CUT_SHORT
+        reply = Reply("truncated" if cut_short else "ok", text.replace("\r\n", "\n").rstrip())
+        if len(text) == SPREADSHEET_CELL:
+            log.warning(
+                "The reply for %s fills a spreadsheet cell exactly, so its end was cut off. Use JSONL.", row["id"]
+            )
+            reply.status, reply.detail = "error", "A spreadsheet cut the reply."
+        given[str(row["id"]).strip().lower()].append(reply)
+    return dict(given)
+
+
+def _read_problems(path: Path) -> Iterator[tuple[Scoring, Sample]]:
+    for row in read_rows(path, ["id", "length", "prompt", "tags", "scoring"]):
+        try:
+            scoring = msgspec.json.decode(row.pop("scoring"), type=Scoring)
+            row["tags"] = {name: value for name, value in row["tags"].items() if value is not None}
+            yield scoring, msgspec.convert({**row, "program": "", "answer": "", "gold": scoring.gold}, Sample)
+        except (msgspec.MsgspecError, TypeError, AttributeError) as error:
+            raise UsageError(
+                f"In {path}, {row['id']} is not as `harness export` wrote it ({error}). Export it again."
+            ) from error
+
+
+def _one_reply(replies: list[Reply]) -> Reply:
+    if not replies:
+        return Reply("error", detail="The file has no reply with this id.")
+    if any(reply != replies[0] for reply in replies):
+        return Reply("error", detail="The file has different replies with this id.")
+    return replies[0]
+
+
+def _name_mismatches(given: dict[str, list[Reply]], ids: list[str]) -> None:
+    known = set(ids)
+    repeated = {id: _one_reply(replies).status == "error" for id, replies in given.items() if len(replies) > 1}
+    kinds = {
+        "Unknown ids, not scored": [id or "(blank)" for id in given if id not in known],
+        "Missing ids, counted as errors": [id for id in ids if id not in given],
+        "Repeated ids with different replies, counted as errors": [id for id, differ in repeated.items() if differ],
+        "Repeated ids with the same reply, scored once": [id for id, differ in repeated.items() if not differ],
+        "Ids with an empty reply, counted as wrong": [
+            id for id in ids if id in given and not any(r.text for r in given[id])
+        ],
+    }
+    for kind, named in kinds.items():
+        if named:
+            log.warning("%s (%d): %s", kind, len(named), ", ".join(named))

@@ -1,0 +1,108 @@
+"""What the runner needs of a model. A backend knows nothing of scores or files."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from harness.core import Mode, Reply
+
+OUTPUT_LIMIT = 32_768
+REPLY_TIMEOUT = 3600
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model and how to call it: the model flags of the command line."""
+
+    model: str
+    """An alias such as gpt, claude, gemini, olmo or mock, or provider:id. See `harness list`."""
+    _: KW_ONLY
+    effort: str | None = None
+    """How hard a reasoning model thinks, such as low or high. Default: the provider's."""
+    max_output_tokens: int | None = None
+    """The output limit, reasoning included. Default: 32768, or less for a small or base model."""
+    base_url: str | None = None
+    """The server's address, such as http://localhost:8000/v1."""
+    concurrency: int | None = None
+    """Requests in flight. Default: 16 for providers, 32 for servers, 1 for a plain Python function."""
+    timeout: float | None = None
+    """Seconds that a server may stay silent. Default: 600 in a stream, 3600 for a whole reply."""
+    price: str | None = None
+    """Dollars per million input and output tokens, such as 2,10. Default: the provider's list price."""
+    window: int | None = None
+    """How many tokens the model takes, where its server or configuration does not say, or says too many."""
+    device: str | None = None
+    """For hf: models: cpu, cuda, cuda:1 or mps. Default: the best that is present."""
+    dtype: str | None = None
+    """For hf: models: float32, bfloat16 or float16. Default: float32 for a small model on the CPU, else its own."""
+
+
+class Request(NamedTuple):
+    prompt: str
+    limit: int  # output tokens
+
+
+class Batches(Protocol):
+    """A provider's batch API. Every method may raise a `Fault`."""
+
+    most_requests: int
+    most_bytes: int
+
+    async def submit(self, label: str, requests: dict[str, Request]) -> str:
+        """Start a job, and give its id."""
+
+    async def find(self, label: str, since: float, size: int, known: set[str]) -> str | None:
+        """The id of a job whose `submit` may or may not have gone through."""
+
+    async def has_ended(self, job: str) -> bool: ...
+
+    def results(self, job: str) -> AsyncIterator[tuple[str, Reply | Exception]]:
+        """Each request's key and outcome, in any order. Some may be missing; an empty key says why."""
+
+
+class Backend:
+    """Making one is cheap, and needs no key."""
+
+    provider: ClassVar[str]
+    settings: ClassVar[frozenset[str]] = frozenset()  # the optional fields of `Model` that apply
+    modes: ClassVar[tuple[Mode, ...]] = ("generate", "choice")
+    free: ClassVar[bool] = True
+
+    chat = True
+    concurrency = 16
+    output_limit: int | None = OUTPUT_LIMIT  # None where the backend has no use for one
+    window: int | None = None
+
+    def __init__(self, name: str, model: Model) -> None:
+        self.name, self.model = name, model
+        self.label = f"{self.provider}:{name}"
+        self.identity: dict[str, Any] = {"effort": model.effort} if model.effort else {}
+
+    async def connect(self, cleanup: AsyncExitStack) -> None:
+        """Get ready to answer. `chat`, `window` and `identity` are final afterwards."""
+
+    async def preview(self, cleanup: AsyncExitStack) -> None:
+        """In place of `connect` for a dry run: learn the same, as far as is possible with no key."""
+
+    async def generate(self, request: Request) -> Reply:
+        """Make one attempt. Raises a `Fault` if that brings no reply."""
+        raise NotImplementedError
+
+    async def loglikelihood(self, prompt: str, continuations: Sequence[str]) -> Reply:
+        raise NotImplementedError
+
+    def batches(self) -> Batches | None:
+        return None
+
+
+def completion_limit(answer: str) -> int:
+    """The output limit for a base model, which may never stop. A token for each character of an answer is ample."""
+    return 1 << (len(answer) + 8).bit_length()
+
+
+def shared_length(context: Sequence[int], wholes: Sequence[Sequence[int]]) -> int:
+    """How many tokens every option's text starts with. A token that spans the join is scored with the option."""
+    columns = zip(context, *wholes, strict=False)
+    shared = next((at for at, tokens in enumerate(columns) if len(set(tokens)) > 1), len(context))
+    return min(shared, *(len(whole) - 1 for whole in wholes))

@@ -1,0 +1,236 @@
+"""Local weights, through transformers."""
+
+import asyncio
+import copy
+import math
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+import transformers
+from transformers.utils.hub import cached_file
+
+from harness.backends.base import Backend, Model, Request, shared_length
+from harness.backends.faults import Fatal, Fault
+from harness.backends.weights import folder_hash, split_revision
+from harness.core import Reply, UsageError
+
+T = TypeVar("T")
+
+SMALL_MODEL = 1_000_000_000  # parameters
+SMALL_OUTPUT_LIMIT = 512
+BATCH_TOKENS = 16_384
+MOST_PADDING = 1.3
+DTYPES = ("float32", "bfloat16", "float16")
+
+
+class Waiting(NamedTuple):
+    tokens: list[int]
+    limit: int
+    reply: asyncio.Future[Reply]
+
+
+class HuggingFace(Backend):
+    provider = "hf"
+    settings = frozenset({"max_output_tokens", "window", "device", "dtype"})
+    modes = ("generate", "choice", "loglik")
+    concurrency = 256  # Requests wait here until others of a like length can share their batch.
+
+    def __init__(self, name: str, model: Model) -> None:
+        super().__init__(name, model)
+        if not sys.stderr.isatty():
+            transformers.logging.disable_progress_bar()
+        self.source, revision = split_revision(str(Path(name).expanduser()) if name.startswith("~") else name)
+        try:
+            config_file = Path(cached_file(self.source, "config.json", revision=revision) or "")
+            local = Path(self.source).is_dir()
+            self.revision = None if local else config_file.parent.name
+            config = transformers.AutoConfig.from_pretrained(
+                self.source, revision=self.revision, trust_remote_code=False
+            )
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+                self.source, revision=self.revision, trust_remote_code=False, model_max_length=sys.maxsize
+            )
+            with torch.device("meta"):
+                size = transformers.AutoModelForCausalLM.from_config(copy.deepcopy(config)).num_parameters()
+        except (OSError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise UsageError(f"Cannot load {name}: {cause} Give a causal model's Hub id or folder.") from error
+
+        self.device = _device(model.device)
+        small_on_cpu = self.device.type == "cpu" and size < 2 * SMALL_MODEL
+        self.dtype = model.dtype or (
+            "float32" if small_on_cpu else str(config.dtype or "float32").removeprefix("torch.")
+        )
+        if self.dtype not in DTYPES:
+            raise UsageError.unknown("dtype", self.dtype, DTYPES)
+        self.identity = {"revision": self.revision or folder_hash(Path(self.source)), "dtype": self.dtype}
+        self.window = model.window or getattr(config.get_text_config(), "max_position_embeddings", None)
+        self.chat = bool(self.tokenizer.chat_template)
+        if size < SMALL_MODEL and "think" not in str(self.tokenizer.chat_template):
+            self.output_limit = SMALL_OUTPUT_LIMIT
+        self.opens_thinking = self.chat and self._as_chat(".").rstrip().endswith("<think>")
+        # A tokenizer may also add an end token, which has no place before a continuation.
+        self.start = [token for token in self.tokenizer.encode(".")[:1] if token == self.tokenizer.bos_token_id]
+
+    async def connect(self, cleanup: AsyncExitStack) -> None:
+        self._worker = ThreadPoolExecutor(1)
+        self._turn, self._closed = asyncio.Lock(), threading.Event()
+        self._waiting: list[Waiting] = []
+        cleanup.callback(self._worker.shutdown, wait=False, cancel_futures=True)
+        cleanup.callback(self._closed.set)
+
+    @cached_property
+    def network(self) -> Any:
+        """Loaded on first use, so that a run whose replies are all stored never waits for it."""
+        try:
+            network = transformers.AutoModelForCausalLM.from_pretrained(
+                self.source, revision=self.revision, dtype=self.dtype, device_map=self.device, trust_remote_code=False
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise Fatal(f"Cannot load the weights of {self.name}: {error}") from error
+        ends = network.generation_config.eos_token_id
+        self.ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None}
+        # Greedy, whatever sampling the model's own files ask for.
+        network.generation_config = transformers.GenerationConfig(
+            do_sample=False, eos_token_id=sorted(self.ends) or None, pad_token_id=min(self.ends, default=0)
+        )
+        return network
+
+    async def generate(self, request: Request) -> Reply:
+        tokens = (
+            self._encode(self._as_chat(request.prompt), []) if self.chat else self._encode(request.prompt, self.start)
+        )
+        if tokens is None or (room := (self.window or math.inf) - len(tokens)) < 1:
+            return Reply("overflow", window=self.window)
+        mine = Waiting(tokens, int(min(request.limit, room)), asyncio.get_running_loop().create_future())
+        self._waiting.append(mine)
+        await asyncio.sleep(0)
+        async with self._turn:
+            if not mine.reply.done():
+                batch = self._take_batch(mine)
+                try:
+                    replies = await self._compute(self._generate, batch)
+                except Fault:
+                    self._waiting += batch[1:]
+                    raise
+                for waiting, reply in zip(batch, replies, strict=True):
+                    waiting.reply.set_result(reply)
+        return mine.reply.result()
+
+    async def loglikelihood(self, prompt: str, continuations: Sequence[str]) -> Reply:
+        return await self._compute(self._score, (prompt, continuations))
+
+    async def _compute(self, work: Callable[[Any], T], argument: object) -> T:
+        try:
+            return await asyncio.wrap_future(self._worker.submit(torch.inference_mode()(work), argument))
+        except (RuntimeError, IndexError) as error:  # out of memory, or past a table of positions
+            raise Fault(f"{type(error).__name__}: {error}") from error
+
+    def _as_chat(self, prompt: str) -> str:
+        turns = [{"role": "user", "content": prompt}]
+        return str(self.tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False))
+
+    def _encode(self, text: str, start: list[int]) -> list[int] | None:
+        """None if the text is sure not to fit: tokenising megabytes only to learn that takes seconds."""
+        if self.window and len(text) > 16 * self.window:
+            head = self.tokenizer.encode(text[: 16 * self.window], add_special_tokens=False)
+            if len(head) > self.window + 16:
+                return None
+        return [*start, *self.tokenizer.encode(text, add_special_tokens=False)]
+
+    def _take_batch(self, first: Waiting) -> list[Waiting]:
+        length = len(first.tokens)
+        alike = [
+            other
+            for other in self._waiting
+            if other is not first
+            and other.limit == first.limit
+            and 1 / MOST_PADDING < len(other.tokens) / length < MOST_PADDING
+        ]
+        batch = [first, *alike][: max(1, BATCH_TOKENS // (length + min(first.limit, 2048)))]
+        self._waiting = [other for other in self._waiting if not any(other is taken for taken in batch)]
+        return batch
+
+    def _generate(self, batch: list[Waiting]) -> list[Reply]:
+        width = max(len(waiting.tokens) for waiting in batch)
+        padded = [[0] * (width - len(waiting.tokens)) + waiting.tokens for waiting in batch]
+        mask = [[0] * (width - len(waiting.tokens)) + [1] * len(waiting.tokens) for waiting in batch]
+
+        def should_stop(tokens: torch.Tensor, scores: object, **_: object) -> torch.Tensor:
+            # A model that continues text has finished its answer at the end of the line.
+            last = [""] * len(batch) if self.chat else self.tokenizer.batch_decode(tokens[:, -1:])
+            return torch.tensor([self._closed.is_set() or "\n" in text for text in last], device=tokens.device)
+
+        rows = self.network.generate(
+            torch.tensor(padded, device=self.device),
+            attention_mask=torch.tensor(mask, device=self.device),
+            generation_config=transformers.GenerationConfig(max_new_tokens=batch[0].limit),
+            stopping_criteria=transformers.StoppingCriteriaList([should_stop]),
+        )
+        return [self._reply(waiting, row) for waiting, row in zip(batch, rows[:, width:].tolist(), strict=True)]
+
+    def _reply(self, waiting: Waiting, row: list[int]) -> Reply:
+        end = next((at for at, token in enumerate(row) if token in self.ends), len(row))
+        # Special tokens stay, since thinking tags can be among them.
+        text = self.tokenizer.decode(row[:end], skip_special_tokens=False, clean_up_tokenization_spaces=False)
+        if not self.chat:  # Some tokenizers drop the space that starts a text.
+            before = self.tokenizer.decode(waiting.tokens[-1:], clean_up_tokenization_spaces=False)
+            text = self.tokenizer.decode(waiting.tokens[-1:] + row[:end], clean_up_tokenization_spaces=False)[
+                len(before) :
+            ]
+        finished = end < len(row) or (not self.chat and "\n" in text)
+        return Reply(
+            "ok" if finished else "truncated",
+            f"<think>{text}" if self.opens_thinking else text,
+            input_tokens=len(waiting.tokens),
+            output_tokens=end,
+        )
+
+    def _score(self, question: tuple[str, Sequence[str]]) -> Reply:
+        prompt, continuations = question
+        context = self._encode(prompt, self.start)
+        wholes = [self._encode(prompt + text, self.start) or [] for text in continuations] if context else []
+        if not context or not all(0 < len(whole) <= (self.window or math.inf) for whole in wholes):
+            return Reply("overflow", window=self.window)
+        shared = shared_length(context, wholes)
+        # The prompt is read once. Its last token goes with each option, to predict that option's first.
+        prefix = torch.tensor([context[: shared - 1]], device=self.device)
+        cache = self.network(prefix, use_cache=True, logits_to_keep=1).cache if shared > 1 else None
+        tails = [whole[shared - 1 :] for whole in wholes]
+        rows = max(1, BATCH_TOKENS // max(map(len, wholes)))
+        logprobs = [
+            score for at in range(0, len(tails), rows) for score in self._score_tails(cache, tails[at : at + rows])
+        ]
+        if any(math.isnan(total) for total, _ in logprobs):
+            raise Fault("The model's output is not a number. Try --dtype float32.")
+        return Reply(
+            "ok", logprobs=logprobs, input_tokens=shared + sum(count for _, count in logprobs), output_tokens=0
+        )
+
+    def _score_tails(self, cache: Any, tails: list[list[int]]) -> list[tuple[float, int]]:
+        # A hybrid's recurrent state cannot be wound back, so each group of options gets a copy.
+        if cache := copy.deepcopy(cache):
+            cache.reorder_cache(torch.zeros(len(tails), dtype=torch.long, device=self.device))
+        tokens = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, tails)), batch_first=True).to(self.device)
+        logits = self.network(tokens[:, :-1], cache=cache, use_cache=True).logits
+        losses = [
+            torch.nn.functional.cross_entropy(row[: len(tail) - 1].float(), wanted[1 : len(tail)], reduction="sum")
+            for row, wanted, tail in zip(logits, tokens, tails, strict=True)
+        ]
+        return [(-min(loss.item(), 1e30), len(tail) - 1) for loss, tail in zip(losses, tails, strict=True)]
+
+
+def _device(name: str | None) -> torch.device:
+    if not name:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise UsageError(f"The device {name} is not available. Leave --device out, or try cpu, cuda or mps.") from error

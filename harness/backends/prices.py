@@ -1,0 +1,78 @@
+"""What tokens cost. List prices come from genai-prices."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness.backends.base import Backend
+from harness.core import UsageError
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+BATCH_SHARE = 0.5
+PROVIDERS = {"openai": ("openai", "gpt-"), "anthropic": ("anthropic", "claude-"), "gemini": ("google", "gemini-")}
+# The price list has the whole window, which for these includes the output.
+INPUT_LIMITS = {"gpt-6-sol": 922_000, "gpt-6-luna": 922_000, "gemini-3.8-flash": 1_048_576}
+# It does not say which models are retired, but those are the ones with small windows.
+LARGEST_OLD_WINDOW = 200_000
+
+
+class Price(NamedTuple):
+    of: Callable[[int, int], float]  # dollars for so many input and output tokens
+    known: bool = True
+    assumed_from: str = ""  # the model whose price stands in for an unknown one
+
+
+def find_price(backend: Backend) -> Price:
+    if backend.model.price is not None:
+        return _given(backend.model.price)
+    if backend.provider not in PROVIDERS:
+        return Price(lambda *tokens: 0.0, known=backend.free)
+    provider = _provider(backend.provider)
+    if model := provider.find_model(backend.name):
+        return _listed(provider, model)
+    current = [
+        model
+        for model in provider.models
+        if model.id.startswith(PROVIDERS[backend.provider][1])
+        and not model.deprecated
+        and (model.context_window or 0) > LARGEST_OLD_WINDOW
+    ]
+    dearest = max(current, key=lambda model: _listed(provider, model).of(1_000_000, 1_000_000))
+    return Price(_listed(provider, dearest).of, known=False, assumed_from=dearest.id)
+
+
+def listed_window(provider: str, name: str) -> int | None:
+    model = _provider(provider).find_model(name)
+    return INPUT_LIMITS.get(model.id, model.context_window) if model else None
+
+
+def _provider(name: str) -> "Provider":
+    from genai_prices.data_snapshot import get_snapshot
+
+    return next(provider for provider in get_snapshot().providers if provider.id == PROVIDERS[name][0])
+
+
+def _listed(provider: "Provider", model: "ModelInfo") -> Price:
+    from genai_prices import Usage
+
+    def of(input_tokens: int, output_tokens: int) -> float:
+        return float(
+            model.calc_price(Usage(input_tokens=input_tokens, output_tokens=output_tokens), provider).total_price
+        )
+
+    return Price(of)
+
+
+def _given(text: str) -> Price:
+    try:
+        per_input, per_output = map(float, re.findall(r"[^\s,;/$]+", text))
+    except ValueError:
+        per_input = per_output = math.nan
+    if not (0 <= per_input < math.inf and 0 <= per_output < math.inf):
+        raise UsageError(
+            f"Cannot read the price {text!r}. Give dollars per million input and output tokens, as in 0.5,2."
+        )
+    return Price(lambda input_tokens, output_tokens: (input_tokens * per_input + output_tokens * per_output) / 1e6)

@@ -1,0 +1,62 @@
+"""Keys: where they come from, and keeping them out of files and messages."""
+
+import os
+import re
+from urllib.parse import unquote
+
+from dotenv import load_dotenv
+from yarl import URL
+
+from harness.core import UsageError
+
+SHORTEST_SECRET = 6  # Servers that need no key are often given a placeholder such as "x".
+_url_secrets: set[str] = set()
+
+
+def load_environment() -> None:
+    """Read `.env` in the working folder. A variable that is already set wins."""
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+    except ValueError as error:
+        raise UsageError("Cannot read .env as text. Save it as UTF-8.") from error
+
+
+def find_key(*variables: str) -> str | None:
+    for variable in variables:
+        if key := os.environ.get(variable, "").strip():
+            if not re.fullmatch(r"[!-~]+", key):
+                raise UsageError(f"{variable} holds a space or an unusual character. Copy the key again.")
+            return key
+    return None
+
+
+def require_key(*variables: str) -> str:
+    if key := find_key(*variables):
+        return key
+    name = variables[0]
+    raise UsageError(f"{name} is not set. Export it, or put {name}=... in a file named .env in this folder.")
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = URL(text.strip() if "://" in text else f"http://{text.strip()}")
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise UsageError("The server's address is not a web address. Give one like http://localhost:8000/v1.")
+    _url_secrets.update(filter(None, [url.password or url.user, url.raw_password, *url.query.values()]))
+    return url
+
+
+def public(url: URL) -> str:
+    """The address without the parts that can hold credentials."""
+    return str(url.with_user(None).with_query(None).with_fragment(None)).rstrip("/")
+
+
+def redacted(text: str) -> str:
+    """Servers and libraries quote keys in their errors."""
+    keys = {value.strip() for name, value in os.environ.items() if name.endswith(("_KEY", "_TOKEN"))}
+    for secret in sorted({*keys, *_url_secrets, *map(unquote, _url_secrets)}, key=len, reverse=True):
+        if len(secret) >= SHORTEST_SECRET:
+            text = text.replace(secret, "[hidden]")
+    return re.sub(r"(?<=://)[^/\s@]{1,500}@|(?<=Basic )[\w+/=]{8,}", "[hidden]", text)

@@ -1,0 +1,97 @@
+"""A vLLM server: the user's, or one started for this run."""
+
+import re
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from harness.backends.base import Model, Request, shared_length
+from harness.backends.compatible import Compatible, read_completion
+from harness.backends.faults import Invalid, broken_transfers
+from harness.backends.vllm_server import serve
+from harness.backends.weights import folder_hash, split_revision
+from harness.core import Reply, UsageError
+
+
+class VLLM(Compatible):
+    provider = "vllm"
+    modes = ("generate", "choice", "loglik")
+    key_variable = "VLLM_API_KEY"
+
+    opens_thinking = False
+
+    def __init__(self, name: str, model: Model) -> None:
+        super().__init__(name, model)
+        self.decoding["repetition_penalty"] = 1.0  # or the model's own default applies
+        if not model.base_url and Path(name).is_dir():
+            self.identity["weights"] = folder_hash(Path(name))
+
+    async def connect(self, cleanup: AsyncExitStack) -> None:
+        if not self.model.base_url:
+            self.name, revision = split_revision(self.name)
+            self.use(await cleanup.enter_async_context(serve(self.name, revision, self.model.window)))
+        await self.open_session(cleanup)
+        cards = await self.describe()
+        if self.name not in cards:
+            raise UsageError(f"{self.address} serves {', '.join(cards) or 'no model'}. Name it in --model vllm:NAME.")
+        # A served name can stand for any weights.
+        if (root := cards[self.name].get("root")) not in (None, self.name):
+            self.identity["root"] = root
+        try:
+            with broken_transfers(self.address):
+                probe = await self._tokenize(messages=[{"role": "user", "content": "."}], return_token_strs=True)
+                self.opens_thinking = "<think>" in "".join((probe.get("token_strs") or [])[-5:])
+        except Invalid as fault:
+            if "chat template" not in str(fault).lower():
+                raise
+            self.chat = False
+
+    async def preview(self, cleanup: AsyncExitStack) -> None:
+        if self.model.base_url:
+            await self.connect(cleanup)
+        else:  # Only a running server knows, and starting one takes minutes.
+            self.chat = bool(re.search("instruct|think|chat", self.name, re.IGNORECASE))
+
+    async def generate(self, request: Request) -> Reply:
+        if self.chat:
+            reply = await super().generate(request)
+            # Thinking that the template opened and the model never closed comes back as content.
+            if self.opens_thinking and not reply.reasoning and "</think>" not in reply.text:
+                reply.text, reply.reasoning = "", reply.text
+            return reply
+        with broken_transfers(self.address):
+            tokens = (await self._tokenize(prompt=request.prompt))["tokens"]
+            if self.window and len(tokens) >= self.window:
+                return Reply("overflow", window=self.window)
+            limit = min(request.limit, self.window - len(tokens)) if self.window else request.limit
+            return read_completion(await self._complete(prompt=tokens, max_tokens=limit, stop=["\n"]))
+
+    async def loglikelihood(self, prompt: str, continuations: Sequence[str]) -> Reply:
+        with broken_transfers(self.address):
+            context = (await self._tokenize(prompt=prompt))["tokens"]
+            if self.window and len(context) >= self.window:
+                return Reply("overflow", window=self.window)
+            wholes = [(await self._tokenize(prompt=prompt + text))["tokens"] for text in continuations]
+            # The server generates one token even when asked for none.
+            if self.window and max(map(len, wholes)) >= self.window:
+                return Reply("overflow", window=self.window)
+            shared, logprobs = shared_length(context, wholes), []
+            for whole in wholes:
+                answer = await self._complete(prompt=whole, echo=True, logprobs=1, max_tokens=0)
+                if isinstance(answer, Reply):
+                    return answer
+                scored = answer["choices"][0]["logprobs"]["token_logprobs"][shared : len(whole)]
+                if len(scored) != len(whole) - shared:
+                    raise ValueError("log-probabilities are missing")
+                logprobs.append((float(sum(scored)), len(scored)))
+            return Reply("ok", logprobs=logprobs, input_tokens=sum(map(len, wholes)), output_tokens=0, model=self.name)
+
+    async def _tokenize(self, **body: Any) -> Any:
+        answer = await self.call(f"{self.url.path.removesuffix('/v1')}/tokenize", {"model": self.name, **body})
+        if isinstance(answer, Reply):
+            raise Invalid(answer.detail)
+        return answer
+
+    async def _complete(self, **body: Any) -> Any:
+        return await self.call(f"{self.url.path}/completions", {"model": self.name, **self.decoding, **body})

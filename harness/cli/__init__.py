@@ -1,0 +1,42 @@
+"""The `harness` command: its exit statuses, and where its messages go."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+
+from cyclopts import CycloptsError
+
+from harness.cli.commands import INCOMPLETE, WRONG_USAGE, app
+from harness.core import UsageError
+from harness.report.text import printable
+
+
+class Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: the progress bar swaps the stream, to keep messages above itself.
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def main() -> None:
+    log = logging.getLogger("harness")
+    log.addHandler(Messages())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        status = app(print_error=False, exit_on_error=False, result_action="return_int_as_exit_code_else_zero")
+        sys.stdout.flush()
+    except (UsageError, CycloptsError) as error:
+        log.error("Error: %s%s", error, " See --help." * isinstance(error, CycloptsError))
+        status = WRONG_USAGE
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        status = INCOMPLETE
+    except BrokenPipeError:  # as after `| head`
+        os._exit(0)
+    if status == INCOMPLETE and threading.active_count() > 1:
+        os._exit(status)  # A thread that is deep in a model or a user's function cannot be cancelled.
+    sys.exit(status)

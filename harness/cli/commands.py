@@ -1,0 +1,245 @@
+"""The commands. Each is a thin call into the Python API, and its docstring is its help."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+from cyclopts import App, Parameter
+
+import harness
+from harness.cli import views
+from harness.cli.flags import Budget, Completion, Fresh, Json, Models, Out, Tasks
+from harness.core import UsageError, needing_extra
+from harness.report.text import printable
+
+if TYPE_CHECKING:
+    from harness.api.evaluate import Results
+
+log = logging.getLogger(__name__)
+
+WRONG_USAGE, INCOMPLETE = 2, 3
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return f"harness {version('statebench-harness')}"
+
+
+app = App(
+    name="harness",
+    help="Measure how far a language model can track changing state, and where it breaks.\n\n"
+    "Example: harness run --model mock --task statebench",
+    help_format="plaintext",
+    version=_version,
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+)
+
+
+@app.command(sort_key=1)
+def run(
+    *,
+    model: Models,
+    tasks: Tasks,
+    samples: Annotated[int, Parameter(help="Samples for each task and length.")] = 20,
+    budget: Budget = None,
+    dry_run: Annotated[bool, Parameter(help="Estimate requests, tokens and cost. Needs no key.")] = False,
+    batch: Annotated[bool, Parameter(help="Use the provider's batch API: half the price, within a day.")] = False,
+    fresh: Fresh = False,
+    out: Out = "results",
+    json: Json = False,
+) -> int:
+    """Evaluate a model. The same command resumes, and pays only for what is not stored.
+
+    The default lengths are 8, 32, 128, 512 and 2048.
+
+    Example: harness run --model gpt --task general_finite --length 8..512
+    """
+    problems = tasks.problems(samples)
+    if dry_run:
+        estimates = harness.dry_run(model, problems, batch=batch, fresh=fresh, out=out)
+        _show(estimates, json, lambda rows: views.estimates(rows, budget))
+        return 0
+    return _finish(
+        lambda: harness.run(model, problems, budget=budget, batch=batch, fresh=fresh, out=out), json, views.cells
+    )
+
+
+@app.command(sort_key=2)
+def horizon(
+    *,
+    model: Models,
+    tasks: Tasks,
+    samples: Annotated[int, Parameter(help="The most samples for each task.")] = 400,
+    ratio: Annotated[float, Parameter(help="Stop when the interval's ends are within this factor.")] = 2,
+    budget: Budget = None,
+    fresh: Fresh = False,
+    out: Out = "results",
+    json: Json = False,
+) -> int:
+    """Find the length at which a model's accuracy falls to 50%.
+
+    It tries lengths from 8 to 64000, or between the shortest and the longest of --length.
+
+    Example: harness horizon --model mock:noisy --task general_finite
+    """
+    problems = tasks.problems(1)
+    return _finish(
+        lambda: harness.find_horizon(
+            model, problems, ratio=ratio, most_samples=samples, budget=budget, fresh=fresh, out=out
+        ),
+        json,
+        lambda rows: views.horizons(rows, model.model),
+    )
+
+
+@app.command(sort_key=3)
+def report(
+    *folders: Annotated[Path, Parameter(help="Runs, or folders of runs. Default: results.")],
+    by: Annotated[str | None, Parameter(help="Split the rows by a tag, such as dependency_length.")] = None,
+    json: Json = False,
+    csv: Annotated[bool, Parameter(help="Print CSV.")] = False,
+) -> None:
+    """Score stored runs.
+
+    Example: harness report results --csv
+    """
+    if json and csv:
+        raise UsageError("Give --json or --csv, not both.")
+    _show(harness.read_report(*folders, by=by), json, views.cells_as_csv if csv else views.cells)
+
+
+@app.command(sort_key=4)
+def sample(
+    *,
+    tasks: Tasks,
+    samples: Annotated[
+        int | None, Parameter(help="Samples for each task and length. Default: 1, or 20 with --json.")
+    ] = None,
+    completion: Completion = False,
+    json: Annotated[bool, Parameter(help="Print a JSON object a line.")] = False,
+) -> None:
+    """Show problems, exactly as a model gets them.
+
+    Example: harness sample --task soluble --length 8 --format rooms
+    """
+    # A person wants one short example. A program wants what `run` would send.
+    count = (20 if json else 1) if samples is None else samples
+    problems = tasks.problems(count, length=None if json else "8")
+    for row in harness.sample(problems, chat=not completion):
+        print(msgspec.json.encode(row).decode() if json else printable(views.problem(row)))
+
+
+@app.command(sort_key=5)
+def audit(
+    *,
+    tasks: Tasks,
+    samples: Annotated[int, Parameter(help="Samples for each task and length.")] = 300,
+    json: Json = False,
+) -> None:
+    """Score solvers that track nothing, beside chance.
+
+    The defaults are --mode choice and --length 256.
+
+    Example: harness audit --task soluble,general_finite --set protocol=published
+    """
+    _show(harness.audit(tasks.problems(samples, length="256", mode="choice")), json, views.shortcuts)
+
+
+@app.command(sort_key=6)
+def export(
+    out: Annotated[Path, Parameter(help="The file to write: .jsonl or .parquet.")],
+    *,
+    tasks: Tasks,
+    samples: Annotated[int, Parameter(help="Samples for each task and length.")] = 20,
+    split: Annotated[str, Parameter(help="test is what `run` asks. Any other name gives other problems.")] = "test",
+    completion: Completion = False,
+    force: Annotated[bool, Parameter(help="Replace the file if it exists.")] = False,
+) -> None:
+    """Write problems to a file, for training or for another tool.
+
+    Example: harness export problems.jsonl --task statebench --length 8,64
+    """
+    count = harness.export(tasks.problems(samples, split), out, chat=not completion, overwrite=force)
+    log.info("Wrote %s problems to %s.", f"{count:,}", out)
+
+
+@app.command(sort_key=7)
+def score(
+    replies: Annotated[Path, Parameter(help="JSONL or CSV, with id and reply.")],
+    *,
+    problems: Annotated[Path, Parameter(help="The file that `harness export` wrote.")],
+    model: Annotated[str | None, Parameter(help="What to call the model in reports. Default: the file's name.")] = None,
+    out: Out = "results",
+    json: Json = False,
+) -> int:
+    """Read replies that were made elsewhere into a run.
+
+    Example: harness score replies.csv --problems problems.jsonl --model my-model
+    """
+    return _finish(lambda: harness.score(replies, problems, model=model, out=out), json, views.cells, resumes=False)
+
+
+@app.command(sort_key=8, version_flags=[])
+def lm_eval(
+    *arguments: Annotated[str, Parameter(help="lm-eval's own arguments.", allow_leading_hyphen=True)],
+    path: Annotated[bool, Parameter(help="Print the folder to give lm-eval as --include_path.")] = False,
+) -> None:
+    """Run lm-eval with the harness's tasks included.
+
+    Example: harness lm-eval --model hf --model_args pretrained=gpt2 --tasks statebench_aperiodic_8_loglik
+    """
+    from harness.plugin import FOLDER
+
+    if path:
+        print(FOLDER)
+        return
+    with needing_extra("lm-eval", "lm-eval runs"):
+        import lm_eval
+    if any(argument.startswith("--include_path") for argument in arguments):
+        raise UsageError(f"lm-eval takes one --include_path. Copy the files in {FOLDER} into yours, and run lm_eval.")
+    os.execv(sys.executable, [sys.executable, "-m", lm_eval.__name__, *arguments, "--include_path", str(FOLDER)])
+
+
+@app.command(name="list", sort_key=9)
+def list_() -> None:
+    """List tasks, options, formats and model aliases.
+
+    Example: harness list
+    """
+    print(views.catalogue())
+
+
+def _show(rows: list[Any], json: bool, view: Callable[[list[Any]], str]) -> None:
+    if json:
+        print(msgspec.json.format(msgspec.json.encode(rows).decode()))
+    elif text := view(rows):
+        print(printable(text))
+
+
+def _finish(
+    call: "Callable[[], Results[Any]]", json: bool, view: Callable[[list[Any]], str], resumes: bool = True
+) -> int:
+    interrupted = False
+    try:
+        # A user's pipeline may print, and standard output is for the results.
+        with redirect_stdout(sys.stderr):
+            results = call()
+    except harness.Interrupted as interruption:
+        results, interrupted = interruption.results, True
+    _show(results.rows, json, view)
+    where = f" Stored in {os.path.commonpath(results.folders)}" if results.folders else ""
+    log.info("Replies: %d new, %d reused.%s", results.received, results.reused, where)
+    if results.stopped:
+        log.warning("%s", results.stopped)
+    if results.unanswered:
+        log.warning(
+            "Incomplete: %d samples have no reply.%s", results.unanswered, " The same command resumes." * resumes
+        )
+    return INCOMPLETE if interrupted or results.unanswered else 0

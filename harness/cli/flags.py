@@ -1,0 +1,64 @@
+"""The flags that several commands share."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import harness
+from harness.backends.base import Model
+from harness.core import UsageError
+
+if TYPE_CHECKING:
+    from harness.tasks.problems import Problems
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskFlags:
+    task: list[str]
+    """Tasks, separated by commas. statebench is all four levels."""
+    length: list[str] | None = None
+    """Updates in a trace, as a list (8,64,512) or a doubling range (8..4096)."""
+    seed: int = 0
+    """Chooses the problems."""
+    format: str | None = None
+    """code (the default), spreadsheet, cubes, lights, rooms, haystack, or the path of a template."""
+    mode: str | None = None
+    """generate, choice or loglik. Default: generate, or loglik for a model with no chat template."""
+    set: list[str] | None = None
+    """A task option, as NAME=VALUE. Repeat it for more. See `harness list`."""
+
+    def problems(
+        self, samples: int, split: str = "test", length: str | None = None, mode: str | None = None
+    ) -> "Problems":
+        options: dict[str, str] = {}
+        for setting in (part for given in self.set or [] for part in re.split(r",\s*(?=[\w-]+=)", given)):
+            name, equals, value = setting.partition("=")
+            if not equals:
+                raise UsageError(f"--set {setting} has no value. Write NAME=VALUE, as in --set variables=16.")
+            if options.setdefault(name, value) != value:
+                raise UsageError(
+                    f"--set gives {name} twice. A run has one value for each option; start a run for each."
+                )
+        if "dataset" in self.task:  # Its lengths are fixed, so a command's default does not apply.
+            length = None
+        return harness.Problems(
+            self.task,
+            length=",".join(self.length) if self.length else length,
+            samples=samples,
+            seed=self.seed,
+            format=self.format,
+            mode=self.mode or mode,
+            options=options,
+            split=split,
+        )
+
+
+Tasks = Annotated[TaskFlags, Parameter(name="*", group="Problems", consume_multiple=True)]
+Models = Annotated[Model, Parameter(name="*", group="Model")]
+Json = Annotated[bool, Parameter(help="Print JSON.")]
+Out = Annotated[str, Parameter(help="The folder that holds the runs.")]
+Budget = Annotated[float | None, Parameter(help="The most, in dollars, that the samples may cost in all. Default: 25.")]
+Fresh = Annotated[bool, Parameter(help="Start another run beside the stored one.")]
+Completion = Annotated[bool, Parameter(help="Word the problems for a base model, as text to continue.")]

@@ -1,0 +1,135 @@
+"""What each command prints for a person. Imports wait until a view is used, to keep `--help` quick."""
+
+import inspect
+import textwrap
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from harness.backends import ALIASES, PROVIDERS, split_model
+from harness.report.text import WIDTH, dollars, table
+
+if TYPE_CHECKING:
+    from harness.api.inspect import Shortcut
+    from harness.horizon.search import Horizon
+    from harness.report.cells import Cell
+    from harness.runner.estimate import Estimate
+
+
+def cells(rows: list["Cell"]) -> str:
+    from harness.report.grid import grid
+
+    return grid(rows)
+
+
+def cells_as_csv(rows: list["Cell"]) -> str:
+    from harness.report.csv import as_csv
+
+    return as_csv(rows)
+
+
+def problem(row: dict[str, Any]) -> str:
+    unlisted = [choice for choice in row.get("choices", []) if choice not in row["prompt"]]
+    options = ["--- options", *unlisted] if unlisted else []
+    return "\n".join([f"--- {row['id']}", row["prompt"], *options, "--- answer", row["answer"].strip(), ""])
+
+
+def estimates(rows: list["Estimate"], budget: float | None) -> str:
+    from harness.runner.budget import DEFAULT_CAP
+
+    def line(label: str, part: list["Estimate"]) -> list[str]:
+        def between(field: str, show: Any = "{:,}".format) -> str:
+            pairs = [getattr(row, field) for row in part]
+            return (
+                "unknown"
+                if None in pairs
+                else "-".join(dict.fromkeys(show(sum(end)) for end in zip(*pairs, strict=True)))
+            )
+
+        counts = [f"{sum(getattr(row, field) for row in part):,}" for field in ("stored", "requests")]
+        return [label, *counts, between("overflows"), between("input_tokens", _rounded), between("cost_usd", dollars)]
+
+    lines = [["task, length", "stored", "requests", "overflows", "input tokens", "cost"]]
+    lines += [*(line(f"{row.task}, {row.length}", [row]) for row in rows), line("total", rows)]
+    least, most = (_rounded(sum(row.output_tokens[end] for row in rows)) for end in (0, 1))
+    note = f"Output tokens: {least} if the model gives only its answer, {most} if every reply reaches the limit."
+    cap = DEFAULT_CAP if budget is None else budget
+    if sum(row.cost_usd[1] for row in rows if row.cost_usd) > cap:
+        note += f" The run stops at its budget of ${cap:g}; --budget changes that."
+    return f"{table(lines, width=None)}\n\n{textwrap.fill(note, WIDTH)}"
+
+
+def horizons(rows: list["Horizon"], model: str) -> str:
+    lines = [["task", "horizon", "95% interval", "samples", "tokens", "cost"]]
+    for row in rows:
+        ends = {"from": row.low, "to" if row.low else "up to": row.high}
+        interval = (
+            f"{row.low:,}-{row.high:,}" if row.low and row.high else "".join(f"{w} {n:,}" for w, n in ends.items() if n)
+        )
+        tokens, cost = (
+            _rounded(row.input_tokens + row.output_tokens),
+            "unknown" if row.cost_usd is None else dollars(row.cost_usd),
+        )
+        lines.append([row.task, f"{row.horizon:,}" if row.horizon else "-", interval, str(row.samples), tokens, cost])
+    provider, name = split_model(model)
+    heading = (
+        f"{provider}:{name}{' (a mock, not a model)' * (provider == 'mock')}\nThe length at which accuracy falls to 50%"
+    )
+    notes = [textwrap.fill(f"{row.task}: {row.note}", WIDTH) for row in rows if row.note]
+    return "\n\n".join([heading, table(lines, width=None), *notes])
+
+
+def shortcuts(rows: list["Shortcut"]) -> str:
+    blocks = []
+    for (task, length), group in groupby(rows, lambda row: (row.task, row.length)):
+        solvers = list(group)
+        lines = [["solver", "accuracy", "95% interval", "chance", ""]]
+        lines += [
+            [
+                row.solver,
+                f"{row.accuracy:.3f}",
+                f"{row.low:.3f}-{row.high:.3f}",
+                f"{row.chance:.2g}",
+                "shortcut" * row.beats_chance,
+            ]
+            for row in solvers
+        ]
+        blocks.append(f"{task}, length {length:,}, {solvers[0].n:,} samples\n{table(lines, width=None)}")
+    return "\n\n".join(blocks)
+
+
+def catalogue() -> str:
+    from harness.tasks import all_tasks
+    from harness.tasks.problems import describe_options
+
+    tasks = all_tasks()
+    summaries = {name: (inspect.getdoc(task) or "").partition("\n")[0] for name, task in tasks.items()}
+    sections = {"Tasks (--task)": {**summaries, "statebench": "The four levels together."}}
+    for _, family in groupby(tasks.values(), lambda task: (describe_options(task), task.formats)):
+        names, (first, *_) = zip(*((task.name, task) for task in family), strict=True)
+        options = {
+            f"{name}={'' if default is None else default}": text
+            for name, (default, text) in describe_options(first).items()
+        }
+        sections[f"Options (--set) of {', '.join(names)}"] = {**options, "--format": ", ".join(first.formats)}
+    others = {
+        "provider:id": ", ".join(f"{provider}:" for provider in PROVIDERS),
+        "mocks": "mock:oracle, mock:random, mock:noisy:RATE",
+    }
+    sections["Models (--model)"] = {**ALIASES, **others}
+    return "\n\n".join(
+        "\n".join(
+            [
+                title,
+                *(
+                    textwrap.fill(text, WIDTH, initial_indent=f"  {name:<18}", subsequent_indent=" " * 20)
+                    for name, text in entries.items()
+                ),
+            ]
+        )
+        for title, entries in sections.items()
+    )
+
+
+def _rounded(count: int) -> str:
+    unit, size = ("M", 10**6) if count >= 999_500 else ("K", 1000) if count >= 1000 else ("", 1)
+    return f"{float(f'{count / size:.3g}'):g}{unit}"

@@ -1,0 +1,214 @@
+"""The types that a sample passes through: task → template → backend → store → scorer → report."""
+
+import dataclasses
+import difflib
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+Mode = Literal["generate", "choice", "loglik"]
+Status = Literal["ok", "unparsed", "truncated", "refused", "overflow", "rejected", "error"]
+Tags = dict[str, str | int | float]
+
+
+class UsageError(Exception):
+    """A mistake that the user can mend. The message names the cause and the next step."""
+
+    @classmethod
+    def unknown(cls, kind: str, given: str, known: Collection[str]) -> "UsageError":
+        hint = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(given.lower(), known, n=1))
+        return cls(f"Unknown {kind} {given!r}.{hint} Choose from: {', '.join(known)}.")
+
+
+@contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        install = f"pip install '.[{extra}]'"
+        raise UsageError(f"{feature} need {error.name}. In the harness's folder, run: {install}") from error
+
+
+def digest(*parts: object, size: int = 16) -> str:
+    """A hash of plain data that is the same on every machine."""
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:size]
+
+
+class Slot(NamedTuple):
+    """Names one problem of a task without making it."""
+
+    id: str
+    split: str
+    seed: int
+    length: int
+    number: int
+
+
+class Style(NamedTuple):
+    """How a problem is shown. A model that cannot `chat` gets text to continue, with no instructions."""
+
+    format: str
+    mode: Mode
+    chat: bool
+
+
+class Gold(Struct, omit_defaults=True):
+    """All that the scorer needs to know of a problem."""
+
+    state: dict[str, str]
+    chance: float
+    choices: list[str] = []
+    right_choice: int | None = None
+    words: Sequence[str] = ()  # every possible value, unless values are whole numbers
+    cue: str = ""  # the start of the answer, where the prompt ends with it
+
+
+class Sample(Struct):
+    id: str
+    length: int
+    prompt: str
+    program: str
+    answer: str
+    gold: Gold
+    tags: Tags
+
+    @property
+    def continuations(self) -> list[str]:
+        """The choices as they would follow the prompt."""
+        return [f" {choice}" for choice in self.gold.choices]
+
+    def record(self, reply: "Reply") -> "Record":
+        prompt_hash = hashlib.sha256(self.prompt.encode()).hexdigest()[:16]
+        return Record(self.id, self.length, prompt_hash, self.gold, self.tags, reply)
+
+
+class Reply(Struct, omit_defaults=True):
+    """What came back, unscored. A finished reply is `ok` here; the scorer may then find it `unparsed`."""
+
+    status: Status
+    text: str = ""
+    reasoning: str = ""
+    logprobs: list[tuple[float, int]] = []  # for each choice, its total log-probability and its number of tokens
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    model: str = ""  # as the provider names it
+    detail: str = ""  # why the status is not `ok`
+    window: int | None = None  # what an overflowing prompt did not fit
+
+    def __post_init__(self) -> None:
+        # Half a surrogate pair has no UTF-8 form, and would stop the reply from being stored.
+        self.text, self.reasoning, self.detail = (
+            text.encode(errors="replace").decode() for text in (self.text, self.reasoning, self.detail)
+        )
+
+
+class Record(Struct, omit_defaults=True):
+    """One line of `records.jsonl`."""
+
+    id: str
+    length: int
+    prompt_hash: str
+    gold: Gold
+    tags: Tags
+    reply: Reply
+    cost_usd: float | None = None
+    charged_usd: float = 0.0  # what counts against a budget: the most that this sample's attempts can have cost
+
+
+class Run(Struct):
+    """All that decides the replies."""
+
+    model: str
+    backend: dict[str, Any]  # server address, revision, hashes and decoding settings
+    task: str
+    options: dict[str, Any]
+    format: str
+    mode: Mode
+    chat: bool
+    seed: int
+    max_output_tokens: int | None
+    prompts: str  # the task's fingerprint
+
+    @property
+    def hash(self) -> str:
+        # The fingerprint covers the options, in a way that lets a later release add one and still resume this run.
+        return digest(msgspec.structs.replace(self, options={}), size=12)
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """A family of problems. Its fields are its options, which users give with `--set NAME=VALUE`."""
+
+    name: ClassVar[str]
+    formats: ClassVar[Sequence[str]]  # the first is the default
+    lengths: ClassVar[Sequence[int]] = (8, 32, 128, 512, 2048)
+
+    @abstractmethod
+    def sample(self, slot: Slot, style: Style) -> Sample:
+        """Make a problem, from the options and the arguments alone."""
+
+    @abstractmethod
+    def fingerprint(self, style: Style) -> str:
+        """A hash that changes whenever the prompts would."""
+
+    @abstractmethod
+    def solve(self, prompt: str, slip: float, random: Random, style: Style) -> dict[str, str]:
+        """The final state, from the text alone, or nothing. Each update goes wrong with probability `slip`."""
+
+    def shortcuts(self, sample: Sample, style: Style) -> dict[str, float]:
+        """For each solver that tracks nothing, its chance of getting this sample right."""
+        return {}
+
+    def longest_answer(self, style: Style) -> str:
+        """Sizes a base model's output limit, so it must not depend on which samples are asked for."""
+        return self.sample(self.slot("probe", 0, 256, 0), style).answer
+
+    def parts(self) -> Sequence["Task"]:
+        """The tasks that this one stands for. Each gets a run of its own."""
+        return [self]
+
+    def check_length(self, length: int) -> None:  # noqa: B027
+        """Raise `UsageError` if these options rule the length out."""
+
+    @property
+    def caveat(self) -> str:
+        """What a reader must know to understand scores with these options."""
+        return ""
+
+    @property
+    def output_limit(self) -> int | None:
+        """The output limit that the task's protocol sets, if it does."""
+        return None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As reports show them."""
+        return dataclasses.asdict(self)
+
+    @property
+    def changed_options(self) -> dict[str, Any]:
+        fields = dataclasses.fields(self)
+        return {field.name: value for field in fields if (value := getattr(self, field.name)) != field.default}
+
+    def slot(self, split: str, seed: int, length: int, number: int) -> Slot:
+        # The suffix keeps a reply from ever being matched with a problem of another seed or other options.
+        suffix = digest(self._options_hash, split, seed, size=6)
+        return Slot(f"{self.name}-{length}-{number}-{suffix}", split, seed, length, number)
+
+    def slots(self, split: str, seed: int, lengths: Sequence[int] | None, samples: int) -> Iterator[Slot]:
+        """The problems to ask. Lengths take turns, so that a run cut short has covered them evenly."""
+        return (
+            self.slot(split, seed, length, number) for number in range(samples) for length in lengths or self.lengths
+        )
+
+    @cached_property
+    def _options_hash(self) -> str:
+        return digest(self.changed_options)

@@ -1,0 +1,126 @@
+"""Chooses lengths by information per token, and says when to stop. It depends only on the scores so far."""
+
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from harness.horizon.posterior import Array, Posterior
+from harness.scoring.score import SCORED, Score
+
+LENGTHS_PER_OCTAVE = 4
+LARGEST_ROUND = 8
+ENOUGH_AT_AN_END = 24
+TOKENS_PER_UPDATE, TOKENS_PER_PROMPT = 5, 150  # until the model has reported its own
+
+Verdict = Literal["found", "never falls", "never succeeds", "undecided"]
+
+
+class Horizon(Struct):
+    """`horizon`, `low` and `high` are None where they lie outside the lengths that could be tried."""
+
+    task: str
+    horizon: int | None
+    low: int | None
+    high: int | None
+    verdict: Verdict
+    note: str
+    truncated_share: float | None  # of the wrong replies near and past the horizon
+    samples: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+class Search:
+    def __init__(self, shortest: int, longest: int, chance: float, ratio: float, most_samples: int) -> None:
+        steps = np.arange(0, np.log2(longest / shortest), 1 / LENGTHS_PER_OCTAVE)
+        self._lengths = sorted({*(round(shortest * 2.0**step) for step in steps.tolist()), longest})
+        self._posterior = Posterior(self._lengths, chance)
+        self._shortest, self._longest, self._ratio, self._most_samples = shortest, longest, ratio, most_samples
+        self._asked: Counter[int] = Counter()
+        self.scores: list[Score] = []
+
+    def next_round(self) -> list[tuple[int, int]]:
+        """The length and sample number of each sample to ask for next. None, once the search is over."""
+        asked = self._asked.total()
+        if not self._longest or self._is_settled() or asked >= self._most_samples:
+            return []
+        worth = self._posterior.information(self._longest) / self._tokens()
+        length = self._lengths[int(np.argmax(worth[: self._lengths.index(self._longest) + 1]))]
+        # Early replies change the choice most, so rounds start small.
+        count = min(1 + asked // 6, LARGEST_ROUND, self._most_samples - asked)
+        self._asked[length] += count
+        return [(length, number) for number in range(self._asked[length] - count, self._asked[length])]
+
+    def observe(self, score: Score) -> None:
+        self.scores.append(score)
+        if score.status in SCORED:
+            self._posterior.observe(score.length, score.correct)
+        elif score.status == "overflow":
+            self._longest = max((n for n in self._lengths if n < score.length and n <= self._longest), default=0)
+
+    def result(self, task: str) -> Horizon:
+        low, middle, high = self.interval()
+        scored = [score for score in self.scores if score.status in SCORED]
+        wrong = [s for s in scored if not s.correct and s.length >= min(middle, self._longest) / 2]
+        truncated = sum(score.status == "truncated" for score in wrong) / len(wrong) if wrong else None
+        verdict, note = (
+            self._verdict(low, high) if scored and self._longest else ("undecided", "No sample could be scored.")
+        )
+        if verdict != "never falls" and (truncated or 0) > 0.5:
+            note += f" Truncation caused the fall: {truncated:.0%} of the wrong replies hit the output limit."
+            note += " Raise --max-output-tokens."
+        costs = [score.cost_usd for score in self.scores if score.cost_usd is not None]
+        return Horizon(
+            task=task,
+            horizon=round(middle) if scored and self._shortest <= middle <= self._longest else None,
+            low=int(min(low, self._longest)) if scored and self._longest and low >= self._shortest else None,
+            high=int(np.ceil(max(high, self._shortest))) if scored and high <= self._longest else None,
+            verdict=verdict,
+            note=note.strip(),
+            truncated_share=truncated,
+            samples=len(scored),
+            input_tokens=sum(score.input_tokens for score in self.scores),
+            output_tokens=sum(score.output_tokens for score in self.scores),
+            cost_usd=sum(costs) if len(costs) == len(self.scores) else None,
+        )
+
+    def interval(self) -> tuple[float, float, float]:
+        low, middle, high = map(self._posterior.quantile, (0.025, 0.5, 0.975))
+        return low, middle, high
+
+    def _verdict(self, low: float, high: float) -> tuple[Verdict, str]:
+        end = f"length {self._longest:,}" + (
+            ", the longest that fits its window" if self._longest < self._lengths[-1] else ""
+        )
+        if low >= self._longest:
+            return "never falls", f"Accuracy stays above 50% up to {end}."
+        if high <= self._shortest:
+            return "never succeeds", f"Accuracy is below 50% even at length {self._shortest:,}."
+        if not self._is_settled():
+            return "undecided", f"The search ended before the interval was within a factor of {self._ratio:g}."
+        if high > self._longest:
+            return "found", f"Accuracy is near 50% at {end}, so the horizon may lie beyond."
+        return "found", f"Accuracy is near 50% at length {self._shortest:,} already." if low < self._shortest else ""
+
+    def _is_settled(self) -> bool:
+        low, _, high = self.interval()
+        if high / low <= self._ratio or low >= self._longest or high <= self._shortest:
+            return True
+        # Where accuracy is near 50% at an end of the range, no number of samples would settle which side it is on.
+        at_top = low * self._ratio >= self._longest and self._asked[self._longest] >= ENOUGH_AT_AN_END
+        return at_top or (high <= self._shortest * self._ratio and self._asked[self._shortest] >= ENOUGH_AT_AN_END)
+
+    def _tokens(self) -> Array:
+        """The expected tokens of a sample at each length: a rough line, corrected by what was billed nearby."""
+        lengths = np.array(self._lengths)
+        rough: Array = TOKENS_PER_PROMPT + TOKENS_PER_UPDATE * lengths.astype(float)
+        billed = {s.length: s.input_tokens + s.output_tokens for s in self.scores if s.input_tokens}
+        if not billed:
+            return rough
+        known = np.array(sorted(billed))
+        factors = np.array([billed[length] for length in known]) / (TOKENS_PER_PROMPT + TOKENS_PER_UPDATE * known)
+        tokens: Array = rough * np.interp(np.log(lengths), np.log(known), factors)
+        return tokens

@@ -1,0 +1,161 @@
+"""An lm-eval task that poses and scores problems just as `harness run` does."""
+
+import inspect
+from functools import cached_property
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from lm_eval.api.metrics import mean
+from lm_eval.api.task import Task
+from lm_eval.config.task import TaskConfig
+from lm_eval.models.utils import normalize_gen_kwargs
+
+from harness.backends.base import OUTPUT_LIMIT, completion_limit
+from harness.core import Reply, Sample, UsageError
+from harness.scoring.score import score
+from harness.tasks.problems import SAMPLES, Problems
+
+METRICS = {"exact_match": True, "variable_accuracy": True, "unparsed": False}  # whether higher is better
+LEAST_ROOM = 1024  # output tokens that a chat model needs for its score to mean anything
+SPARE_TOKENS = 2  # for a start token, and for the one that some of lm-eval's models hold back
+
+Doc = dict[str, Any]
+
+
+class HarnessTask(Task):  # type: ignore[misc]
+    VERSION = 1
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        # The rest of the metadata is the model's arguments, API key included. It must not reach the results file.
+        self._settings = {**config.get("metadata", {}).get("statebench", {})}
+        self._asked = config["problems"]
+        self._loglik = self._asked["mode"] == "loglik"
+        self.OUTPUT_TYPE = "loglikelihood" if self._loglik else "generate_until"
+        self._config = TaskConfig(
+            task=config["task"],
+            output_type=self.OUTPUT_TYPE,
+            generation_kwargs=None if self._loglik else {"until": [], "do_sample": False, "temperature": 0},
+            metadata={"statebench": self._settings},
+        )
+        self._samples: dict[str, Sample] = {}
+        self._token_counts: dict[str, list[int]] = {}
+
+    @cached_property
+    def problems(self) -> Problems:
+        options = dict(self._settings)
+        flags = {
+            name: options.pop(name, default) for name, default in (("samples", SAMPLES), ("seed", 0), ("format", None))
+        }
+        if self.config.num_fewshot:
+            options["shots"] = self.config.num_fewshot
+        return Problems(**self._asked, **flags, options=options)
+
+    @cached_property
+    def _docs(self) -> list[Doc]:
+        return [{"id": slot.id, "number": slot.number} for _, slot in self.problems.slots()]
+
+    def download(self, *args: object, **kwargs: object) -> None:
+        """Problems are made on the spot."""
+
+    def has_training_docs(self) -> bool:
+        return False
+
+    has_validation_docs = has_training_docs
+
+    def has_test_docs(self) -> bool:
+        return True
+
+    def test_docs(self) -> list[Doc]:
+        return self._docs
+
+    def doc_to_text(self, doc: Doc) -> str:
+        return self._samples[doc["id"]].prompt
+
+    def doc_to_target(self, doc: Doc) -> str:
+        return self._samples[doc["id"]].answer
+
+    def build_all_requests(self, **arguments: Any) -> None:
+        # lm-eval cuts a long prompt from the left and shows a task nothing of the model, so take it from the caller.
+        self._model: Any = next(
+            (frame.frame.f_locals["lm"] for frame in inspect.stack(0) if "lm" in frame.frame.f_locals), None
+        )
+        if self._model is None:
+            raise UsageError("Cannot check that the prompts fit the model. Run the tasks through lm_eval.evaluate.")
+        self._chat = bool(arguments.get("apply_chat_template")) and not self._loglik
+        # The cache's key leaves out the options.
+        super().build_all_requests(**{**arguments, "cache_requests": False})
+        if not self._loglik:
+            # One limit for all, since lm-eval batches only requests whose settings are equal.
+            limit = min(instance.args[1]["max_gen_toks"] for instance in self.instances)
+            for instance in self.instances:
+                instance.args[1]["max_gen_toks"] = limit
+
+    def fewshot_context(self, doc: Doc, **arguments: Any) -> Any:
+        problems, (task,) = self.problems, self.problems.tasks
+        slot = task.slot(problems.split, problems.seed, self._asked["length"], doc["number"])
+        sample = self._samples[doc["id"]] = task.sample(slot, problems.style(task, self._chat))
+        system = arguments.get("system_instruction")
+        if not self._chat:
+            return (system or "") + sample.prompt
+        turns = [{"role": "system", "content": system}] * bool(system) + [{"role": "user", "content": sample.prompt}]
+        return arguments["chat_template"](turns)
+
+    def construct_requests(self, doc: Doc, ctx: Any, metadata: Any, **_: object) -> list[Instance]:
+        sample = self._samples[doc["id"]]
+        if self._loglik:
+            lengths = [self._tokens(ctx + continuation) for continuation in sample.continuations]
+            self._room(max(lengths), 0)
+            context = self._tokens(ctx)
+            self._token_counts[sample.id] = [length - context for length in lengths]
+            requests = [(ctx, continuation) for continuation in sample.continuations]
+        else:
+            default = (
+                self.problems.tasks[0].output_limit or OUTPUT_LIMIT if self._chat else completion_limit(sample.answer)
+            )
+            settings = normalize_gen_kwargs(self.config.generation_kwargs, default)
+            if not self._chat:
+                settings["until"] = ["\n"]
+            # Given text and no tokens, an API model passes the prompt on whole.
+            if getattr(self._model, "tokenized_requests", True) and hasattr(self._model, "max_length"):
+                room = self._room(self._tokens(ctx), min(settings["max_gen_toks"], LEAST_ROOM))
+                settings["max_gen_toks"] = min(settings["max_gen_toks"], room)
+            requests = [(ctx, settings)]
+        return [Instance(self.OUTPUT_TYPE, doc, request, index, metadata) for index, request in enumerate(requests)]
+
+    def process_results(self, doc: Doc, results: list[Any]) -> dict[str, float]:
+        if self._loglik:
+            counts = self._token_counts[doc["id"]]
+            reply = Reply("ok", logprobs=[(total, count) for (total, _), count in zip(results, counts, strict=True)])
+        else:
+            reply = Reply("ok", results[0] or "")
+        scored = score(self._samples[doc["id"]].record(reply))
+        return dict(
+            zip(
+                METRICS,
+                map(float, (scored.correct, scored.variable_accuracy, scored.status == "unparsed")),
+                strict=True,
+            )
+        )
+
+    def aggregation(self) -> dict[str, Any]:
+        return dict.fromkeys(METRICS, mean)
+
+    def higher_is_better(self) -> dict[str, bool]:
+        return METRICS
+
+    def _tokens(self, text: str) -> int:
+        tokens = self._model.tok_encode(text) if hasattr(self._model, "tok_encode") else None
+        if not tokens or isinstance(tokens[0], str):
+            raise UsageError(f"{self.task_name} needs the model's tokenizer. Add tokenizer=NAME to --model_args.")
+        return len(tokens)
+
+    def _room(self, tokens: int, needed: int) -> int:
+        window = int(self._model.max_length)
+        if (room := window - tokens - SPARE_TOKENS) < needed:
+            raise UsageError(
+                f"{self.task_name} needs {tokens + needed + SPARE_TOKENS:,} tokens, and lm-eval would cut its prompts "
+                f"to fit max_length={window}. If the model takes more, raise max_length in --model_args. "
+                "If not, run shorter lengths."
+            )
+        return room

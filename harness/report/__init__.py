@@ -1,0 +1,1 @@
+"""Sums scores into cells, and writes them as a table or as CSV."""

@@ -1,0 +1,97 @@
+"""One row of results for each run and length."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+from typing import Any, get_args
+
+from msgspec import Struct
+
+from harness.core import Mode, Status
+from harness.scoring.score import SCORED, Score, wilson
+from harness.store import Stored
+
+
+class Cell(Struct):
+    """A figure is None where nothing was scored, or where the price is unknown."""
+
+    model: str
+    task: str
+    format: str
+    mode: Mode
+    options: dict[str, Any]
+    length: int
+    n: int  # the samples that count towards accuracy
+    correct: int
+    accuracy: float | None
+    low: float | None
+    high: float | None
+    variable_accuracy: float | None
+    chance: float
+    counts: dict[Status, int]
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    mock: bool
+    seed: int
+    backend: dict[str, Any]
+    max_output_tokens: int | None
+    window: int | None
+    caveat: str
+    folder: str
+    slice: dict[str, str]  # the tag and its range, in a report by tag
+
+
+def summarize(stored: Stored, scores: Iterable[Score], by: str | None = None) -> list[Cell]:
+    groups: dict[tuple[int, tuple[float, str]], list[Score]] = defaultdict(list)
+    for score in scores:
+        groups[score.length, _bucket(score.tags.get(by)) if by else (0, "")].append(score)
+    return [_cell(stored, groups[key], {by: key[1][1]} if by else {}) for key in sorted(groups)]
+
+
+def _cell(stored: Stored, scores: list[Score], slice: dict[str, str]) -> Cell:
+    run, provenance = stored.run, stored.manifest.provenance
+    scored = [score for score in scores if score.status in SCORED]
+    correct = sum(score.correct for score in scored)
+    low, high = wilson(correct, len(scored)) if scored else (None, None)
+    counts = Counter(score.status for score in scores)
+    costs = [score.cost_usd for score in scores if score.cost_usd is not None]
+    return Cell(
+        model=run.model,
+        task=run.task,
+        format=run.format,
+        mode=run.mode,
+        options=run.options,
+        length=scores[0].length,
+        n=len(scored),
+        correct=correct,
+        accuracy=correct / len(scored) if scored else None,
+        low=low,
+        high=high,
+        variable_accuracy=fmean(score.variable_accuracy for score in scored) if scored else None,
+        chance=float(f"{fmean(score.chance for score in scored or scores):.12g}"),
+        counts={status: counts[status] for status in get_args(Status)},
+        input_tokens=sum(score.input_tokens for score in scores),
+        output_tokens=sum(score.output_tokens for score in scores),
+        cost_usd=math.fsum(costs) if len(costs) == len(scores) else None,
+        mock=run.model.startswith("mock:"),
+        seed=run.seed,
+        backend=run.backend,
+        max_output_tokens=run.max_output_tokens,
+        window=provenance.window,
+        caveat=provenance.caveat,
+        folder=str(stored.path),
+        slice=slice,
+    )
+
+
+def _bucket(value: str | float | None) -> tuple[float, str]:
+    """Where a tag's value sorts, and its range: tenths for a share, doublings for a count."""
+    if value is None or isinstance(value, str):
+        return math.inf, value or "no tag"
+    if isinstance(value, float):
+        low = min(math.floor(value * 10), 9) / 10 if value <= 1 else 2 ** math.floor(math.log2(value))
+        return low, f"{low:g}-{low + 0.1 if value <= 1 else 2 * low:g}"
+    low = 1 << value.bit_length() >> 1
+    return low, f"{low}-{2 * low - 1}" if low > 1 else str(low)

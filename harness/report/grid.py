@@ -1,0 +1,80 @@
+"""The table for a terminal: tasks down, lengths across."""
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import get_args
+
+from harness.core import Status
+from harness.report.cells import Cell
+from harness.report.text import WIDTH, dollars, table
+
+
+def grid(cells: Sequence[Cell]) -> str:
+    """Runs share a table only if they differ in nothing but the task."""
+    runs: dict[str, list[Cell]] = defaultdict(list)
+    for cell in cells:
+        runs[cell.folder].append(cell)
+    tables: dict[tuple[str, int], list[Cell]] = defaultdict(list)
+    repeats: Counter[tuple[str, str]] = Counter()
+    for run in runs.values():
+        heading = _heading(run[0])
+        repeats[heading, run[0].task] += 1
+        tables[heading, repeats[heading, run[0].task]] += run
+    blocks = []
+    for (heading, _), shown in tables.items():
+        notes = list(_notes(shown))
+        # Where two runs look alike, their folders tell them apart.
+        if any(repeats[heading, cell.task] > 1 for cell in shown):
+            notes += dict.fromkeys(cell.folder for cell in shown)
+        blocks.append("\n\n".join([heading, table(list(_rows(shown))), "\n".join(map(_wrapped, notes))]))
+    return "\n\n\n".join(blocks)
+
+
+def _heading(cell: Cell) -> str:
+    settings = [f"{cell.format} format", f"{cell.mode} mode", f"seed {cell.seed}"]
+    settings += [f"{name}={value}" for name, value in {**cell.options, **cell.backend}.items() if value]
+    if cell.max_output_tokens:
+        lower = cell.window and cell.window <= cell.max_output_tokens
+        settings.append(
+            f"output limit {cell.max_output_tokens:,}" + f" (within a window of {cell.window or 0:,})" * bool(lower)
+        )
+    return f"{cell.model}{' (a mock, not a model)' * cell.mock}\n{_wrapped(', '.join(settings))}"
+
+
+def _rows(cells: list[Cell]) -> Iterator[list[str]]:
+    lengths = sorted({cell.length for cell in cells})
+    lines: dict[str, dict[int, Cell]] = defaultdict(dict)
+    for cell in cells:
+        lines[", ".join([cell.task, *cell.slice.values()])][cell.length] = cell
+    uneven = len({cell.n for cell in cells}) > 1
+    yield ["length", *(f"{length:,}" for length in lengths)]
+    for label, line in lines.items():
+        shown: dict[str, Callable[[Cell], str]] = {
+            label: lambda cell: "-" if cell.accuracy is None else f"{cell.accuracy:.2f}",
+            "  95% interval": lambda cell: f"{cell.low:.2f}-{cell.high:.2f}" if cell.n else "",
+            "  per variable": lambda cell: f"{cell.variable_accuracy:.2f}" if cell.n else "",
+            "  scored": lambda cell: str(cell.n) if uneven else "",
+        }
+        for name, show in shown.items():
+            yield [name, *(show(line[length]) if length in line else "" for length in lengths)]
+        for status in get_args(Status)[1:]:
+            yield [f"  {status}", *(str(line[n].counts[status] or "") if n in line else "" for n in lengths)]
+
+
+def _notes(cells: list[Cell]) -> Iterator[str]:
+    sizes = {cell.n for cell in cells}
+    chances = dict.fromkeys(f"{chance(cell.chance for cell in cells):.2g}" for chance in (min, max))
+    each = f", n = {max(sizes):,} in each cell" if len(sizes) == 1 and max(sizes) else ""
+    yield f"Exact match{each}. Chance is {' to '.join(chances)}."
+    if cells[0].slice:
+        yield f"Rows are split by {next(iter(cells[0].slice))}."
+    tokens = sum(cell.input_tokens for cell in cells), sum(cell.output_tokens for cell in cells)
+    costs = [cell.cost_usd for cell in cells if cell.cost_usd is not None]
+    cost = f"Cost: {dollars(sum(costs))}." if len(costs) == len(cells) else "Cost: unknown."
+    yield f"Tokens: {tokens[0]:,} in, {tokens[1]:,} out. {cost}" if any(tokens) else cost
+    yield from dict.fromkeys(cell.caveat for cell in cells if cell.caveat)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False)

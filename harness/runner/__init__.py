@@ -1,0 +1,1 @@
+"""Gets the replies that a run still lacks, within a budget, and stores each as it arrives."""

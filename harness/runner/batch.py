@@ -1,0 +1,215 @@
+"""Sends requests as batch jobs. A job is on disk before it is submitted, and stays there until its results are."""
+
+import asyncio
+import json
+import logging
+import secrets
+import time
+from collections import deque
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from harness.backends.base import Batches, Request
+from harness.backends.faults import Fatal, Fault, Invalid, Transient
+from harness.backends.prices import BATCH_SHARE
+from harness.core import Record, Reply, UsageError
+from harness.runner.retry import retrying
+from harness.runner.session import Session, Work
+from harness.store import BATCHES, Stored, write_whole
+
+log = logging.getLogger(__name__)
+
+FIRST_POLL, SLOWEST_POLL = 0.25, 60
+ENVELOPE_BYTES = 600  # of a request, besides its prompt
+
+
+class Job(Struct):
+    task: str
+    label: str
+    # By request key: the record that awaits its reply, charged at its worst case.
+    records: dict[str, Record] = {}
+    submitted: float = 0
+    id: str | None = None  # None until the provider has confirmed it
+
+    @property
+    def worst_case(self) -> float:
+        return sum(record.charged_usd for record in self.records.values())
+
+
+def stored_jobs(stored: Stored) -> list[Job]:
+    jobs = []
+    for path in sorted((stored.path / BATCHES).glob("*.json")):
+        try:
+            jobs.append(msgspec.json.decode(path.read_bytes(), type=Job))
+        except msgspec.MsgspecError as error:
+            raise UsageError(f"Cannot read {path}: {error}. Delete it to send its samples again.") from error
+    return jobs
+
+
+class Batcher:
+    def __init__(self, session: Session, api: Batches) -> None:
+        self.session, self.api, self.budget, self.gate = session, api, session.budget, session.gate
+        self.jobs = [job for stored in session.runs.values() for job in stored_jobs(stored)]
+
+    async def attach(self, work: list[Work]) -> list[Work]:
+        """Takes over the jobs of an earlier command, and gives the work that is in none of them."""
+        for job in list(self.jobs):
+            self.budget.reserved += job.worst_case
+            job.id = job.id or await retrying()(self._find, job)
+            if job.id:
+                log.info("Attached to batch %s, with %d requests.", job.id, len(job.records))
+                self._save(job)
+            else:
+                self._forget(job)
+        waiting = {record.id for job in self.jobs for record in job.records.values()}
+        return [(task, slot) for task, slot in work if slot.id not in waiting]
+
+    async def send(self, work: list[Work]) -> None:
+        """In rounds, where the worst case of it all would pass the budget."""
+        queue = deque(work)
+        while queue and not self.gate.reason:
+            await self._submit_round(queue)
+            if queue and not self.gate.reason:
+                log.info("%d more requests wait until these have ended, to keep within the budget.", len(queue))
+            await self.wait()
+
+    async def wait(self) -> None:
+        pause = FIRST_POLL
+        while self.jobs and not self.gate.reason:
+            for job in list(self.jobs):
+                try:
+                    if await retrying()(self.api.has_ended, job.id):
+                        await retrying()(self._collect, job)
+                except Fatal as fault:
+                    raise Fault(
+                        f"{fault} If batch {job.id} is gone, delete {self._path(job)} to send it again."
+                    ) from None
+            if self.jobs:
+                await self.gate.sleep(pause)
+                pause = min(1.5 * pause, SLOWEST_POLL)
+
+    async def _submit_round(self, queue: deque[Work]) -> None:
+        drafts: dict[str, Draft] = {}
+        while queue and not self.gate.reason:
+            task, slot = queue[0]
+            sample = self.session.sample(task, slot)
+            request = self.session.request(task, sample)
+            size = len(json.dumps(request.prompt)) + ENVELOPE_BYTES
+            worst_case = self.budget.worst_case(request, BATCH_SHARE)
+            if size > self.api.most_bytes:  # which is many times any window
+                self.session.store(task.name, sample.record(Reply("overflow")), self.budget.nothing)
+            elif self.budget.fits(worst_case):
+                draft = drafts.get(task.name)
+                if draft and (len(draft.requests) == self.api.most_requests or draft.size + size > self.api.most_bytes):
+                    await self._submit(drafts.pop(task.name))
+                draft = drafts.setdefault(task.name, Draft(Job(task.name, f"harness-{secrets.token_hex(8)}")))
+                record = sample.record(Reply("error"))
+                record.charged_usd = worst_case
+                self.budget.reserved += worst_case
+                draft.add(record, request, size)
+            else:
+                if not drafts and not self.jobs:
+                    self.gate.close(self.budget.exhausted(worst_case))
+                break
+            queue.popleft()
+            await asyncio.sleep(0)  # to notice Ctrl-C
+        for draft in drafts.values():
+            await self._submit(draft)
+
+    async def _submit(self, draft: "Draft") -> None:
+        job = draft.job
+        job.submitted = time.time()
+        self._save(job)
+        self.jobs.append(job)
+        try:
+            async for attempt in retrying():
+                with attempt:
+                    # An attempt that seemed to fail may have gone through.
+                    job.id = await self._find(job) if attempt.retry_state.attempt_number > 1 else None
+                    job.id = job.id or await self.api.submit(job.label, draft.requests)
+        except Fault as fault:
+            if not isinstance(fault, Transient) and attempt.retry_state.attempt_number == 1:
+                self._forget(job)
+                self.session.misconfigured = not self.jobs
+            raise
+        self._save(job)
+        log.info(
+            "Submitted batch %s, with %d requests. If you stop now, the same command attaches to it.",
+            job.id,
+            len(job.records),
+        )
+
+    async def _find(self, job: Job) -> str | None:
+        return await self.api.find(
+            job.label, job.submitted, len(job.records), {other.id for other in self.jobs if other.id}
+        )
+
+    async def _collect(self, job: Job) -> None:
+        scores = self.session.runs[job.task].scores
+        lacking = {
+            key: record
+            for key, record in job.records.items()
+            if record.id not in scores or scores[record.id].status in ("error", "overflow")
+        }
+        faults: dict[str, Exception] = {}
+        async for key, outcome in self.api.results(job.id or ""):
+            if isinstance(outcome, Exception):
+                faults[key] = outcome
+            elif key in lacking:
+                self._store(job, lacking.pop(key), outcome)
+        # As in a live run, a prompt that was turned down is at fault only if the same settings have worked.
+        settings_work = self.session.settings_work
+        for key, record in lacking.items():
+            fault = faults.get(key) or faults.get("") or Fault("The batch ended without this request.")
+            self._store(
+                job,
+                record,
+                Reply("rejected" if isinstance(fault, Invalid) and settings_work else "error", detail=str(fault)),
+            )
+        if lacking:
+            log.warning(
+                "Batch %s has no reply to %d of its %d requests. One cause: %s",
+                job.id,
+                len(lacking),
+                len(job.records),
+                fault,
+            )
+        self._forget(job)
+
+    def _store(self, job: Job, waiting: Record, reply: Reply) -> None:
+        bill = self.budget.for_reply(reply, waiting.charged_usd, BATCH_SHARE)
+        self.budget.spent += bill.charged
+        if not self.session.store(job.task, msgspec.structs.replace(waiting, reply=reply), bill):
+            raise Fault(self.gate.reason)
+
+    def _path(self, job: Job) -> Path:
+        return self.session.runs[job.task].path / BATCHES / f"{job.label}.json"
+
+    def _save(self, job: Job) -> None:
+        try:
+            self._path(job).parent.mkdir(exist_ok=True)
+            write_whole(self._path(job), msgspec.json.encode(job))
+        except OSError as error:
+            raise Fault(
+                f"Cannot write {self._path(job)} ({error.strerror}). Free some space before going on."
+            ) from error
+
+    def _forget(self, job: Job) -> None:
+        self.jobs.remove(job)
+        self.budget.reserved -= job.worst_case
+        self._path(job).unlink()
+
+
+class Draft:
+    """A job that is still being filled."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.size = job, 0
+        self.requests: dict[str, Request] = {}
+
+    def add(self, record: Record, request: Request, size: int) -> None:
+        key = f"{self.job.label}-{len(self.requests)}"
+        self.job.records[key], self.requests[key] = record, request
+        self.size += size

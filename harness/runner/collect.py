@@ -1,0 +1,24 @@
+"""Gets replies for a list of samples: from the store, from waiting batches, and then from the model."""
+
+from collections.abc import Iterable
+
+from harness.backends.faults import Fault
+from harness.runner.batch import Batcher
+from harness.runner.live import Live
+from harness.runner.session import Session, Work
+
+
+async def collect(session: Session, asked: Iterable[Work], batch: bool = False) -> None:
+    work = session.lacking(asked)
+    session.progress.expect(len(work))
+    api = session.backend.batches()
+    # Even a live run waits for earlier batches, or it would pay for their samples twice.
+    batcher = Batcher(session, api) if api else None
+    try:
+        if batcher:
+            work = await batcher.attach(work)
+        await (batcher if batcher and batch else Live(session)).send(work)
+        if batcher:
+            await batcher.wait()
+    except Fault as fault:
+        session.gate.close(fault.advice)

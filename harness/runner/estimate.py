@@ -1,0 +1,72 @@
+"""What a run would send and cost, worked out without sending it."""
+
+import re
+from collections import defaultdict
+from statistics import fmean
+
+from msgspec import Struct
+
+from harness.backends.prices import BATCH_SHARE
+from harness.core import Slot, Task
+from harness.runner.batch import stored_jobs
+from harness.runner.session import Session
+
+MEASURED = 3  # samples of each task and length; they differ little in size
+# A provider's tokenizer is out of reach, so count as the most and the least sparing ones split text.
+FEWEST_TOKENS = re.compile(r"\d{1,3}|[^\W\d]+|[^\w\s]+")
+MOST_TOKENS = re.compile(r"\d|[^\W\d]{1,4}|[^\w ]| (?=\d)")
+
+
+class Estimate(Struct):
+    """For one task and length. A pair is the least and the most."""
+
+    task: str
+    length: int
+    stored: int  # replies that are on disk, or in a batch that was submitted
+    requests: int
+    overflows: tuple[int, int]
+    input_tokens: tuple[int, int]
+    output_tokens: tuple[int, int]
+    cost_usd: tuple[float, float] | None  # at the price that the budget assumes; None if there is none
+
+
+def estimate(session: Session, batch: bool) -> list[Estimate]:
+    batched = {
+        record.id for run in session.runs.values() for job in stored_jobs(run) for record in job.records.values()
+    }
+    lacking = {slot.id for _, slot in session.lacking(session.problems.slots())} - batched
+    cells: dict[tuple[Task, int], list[Slot]] = defaultdict(list)
+    for task, slot in session.problems.slots():
+        cells[task, slot.length].append(slot)
+    order = sorted(cells, key=lambda cell: (session.problems.tasks.index(cell[0]), cell[1]))
+    return [_cell(session, task, cells[task, length], lacking, BATCH_SHARE if batch else 1) for task, length in order]
+
+
+def _cell(session: Session, task: Task, slots: list[Slot], lacking: set[str], share: float) -> Estimate:
+    count = sum(slot.id in lacking for slot in slots)
+    samples = [session.sample(task, slot) for slot in slots[: MEASURED if count else 1]]
+    texts = ["".join([sample.prompt, *sample.continuations * (session.mode == "loglik")]) for sample in samples]
+    fewest, most = (round(fmean(_count(pattern, text) for text in texts)) for pattern in (FEWEST_TOKENS, MOST_TOKENS))
+    window, limit = session.backend.window or most + 1, session.request(task, samples[0]).limit
+    answer = min(_count(FEWEST_TOKENS, samples[0].answer), limit)
+    # A prompt that overflows is not billed.
+    least = (0, 0) if most >= window else (fewest, answer)
+    greatest = (0, 0) if fewest >= window else (min(most, window), limit)
+    price = session.budget.price
+    return Estimate(
+        task=task.name,
+        length=slots[0].length,
+        stored=len(slots) - count,
+        requests=count,
+        overflows=(count * (fewest >= window), count * (most >= window)),
+        input_tokens=(count * least[0], count * greatest[0]),
+        output_tokens=(count * least[1], count * greatest[1]),
+        cost_usd=(count * share * price.of(*least), count * share * price.of(*greatest))
+        if price.known or price.assumed_from
+        else None,
+    )
+
+
+def _count(pattern: re.Pattern[str], text: str) -> int:
+    head = text[:200_000]
+    return round(len(pattern.findall(head)) * len(text) / max(len(head), 1))

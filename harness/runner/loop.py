@@ -1,0 +1,27 @@
+"""Runs a command's coroutine from ordinary code."""
+
+import asyncio
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run_to_end(main: Coroutine[Any, Any, T]) -> T:
+    """On a thread of its own, since a notebook's has a loop already. Ctrl-C cancels it, and lets it clean up."""
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
+    task = loop.create_task(main)
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(runner.run, asyncio.wait([task])).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise
+        finally:
+            thread.submit(runner.close)
+    try:
+        return task.result()
+    except ExceptionGroup as group:  # from the task group that sends the requests
+        raise group.exceptions[0] from None

@@ -1,0 +1,1 @@
+"""Reads replies and scores them. It knows nothing of tasks or models: a `Record` holds all that it needs."""

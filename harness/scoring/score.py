@@ -1,0 +1,104 @@
+"""Scores one stored record."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from harness.core import Gold, Record, Reply, Status, Tags
+from harness.scoring.answer import read_continuation, read_letters, read_state
+from harness.scoring.claims import Claims, claims_about
+
+SCORED: frozenset[Status] = frozenset({"ok", "unparsed", "truncated", "refused"})
+Z_95 = 1.959963984540054
+
+
+class Reading(NamedTuple):
+    status: Status
+    state: dict[str, str]
+
+
+class Score(NamedTuple):
+    """A record without its text, small enough to keep for every sample."""
+
+    id: str
+    length: int
+    tags: Tags
+    status: Status
+    correct: bool
+    variable_accuracy: float
+    chance: float
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    charged_usd: float
+    window: int | None
+
+
+def read_answer(text: str, names: Iterable[str], words: Sequence[str] = ()) -> dict[str, str]:
+    """The final value that a reply gives each name. Values are whole numbers, unless `words` lists them."""
+    return read_state(text, claims_about(tuple(names), tuple(words)))
+
+
+def read(reply: Reply, gold: Gold) -> Reading:
+    claims = claims_about(tuple(gold.state), tuple(gold.words))
+    # A base model has no way to stop, so the output limit costs it nothing once its answer is whole.
+    ran_on = reply.status == "truncated" and bool(gold.cue)
+    if reply.status != "ok" and not ran_on:
+        return Reading(reply.status, {})
+    if gold.choices:
+        choice = _choice(reply, gold, claims)
+        state = {} if choice is None else _state_of(choice, gold, claims)
+    elif gold.cue:
+        state = read_continuation(gold.cue + reply.text, claims, finished=not ran_on)
+    else:
+        state = read_state(reply.text, claims)
+    if ran_on and len(state) < len(gold.state):
+        return Reading("truncated", {})
+    return Reading("ok" if state else "unparsed", state)
+
+
+def score(record: Record) -> Score:
+    gold, reply = record.gold, record.reply
+    status, state = read(reply, gold)
+    right = sum(state.get(name) == value for name, value in gold.state.items())
+    return Score(
+        id=record.id,
+        length=record.length,
+        tags=record.tags,
+        status=status,
+        correct=right == len(gold.state),
+        variable_accuracy=right / len(gold.state),
+        chance=gold.chance,
+        input_tokens=reply.input_tokens or 0,
+        output_tokens=reply.output_tokens or 0,
+        cost_usd=record.cost_usd,
+        charged_usd=record.charged_usd,
+        window=reply.window,
+    )
+
+
+def wilson(correct: float, n: int) -> tuple[float, float]:
+    """The 95% Wilson interval of a proportion."""
+    centre, total = correct + Z_95**2 / 2, n + Z_95**2
+    margin = Z_95 * math.sqrt(correct * (n - correct) / n + Z_95**2 / 4)
+    return (0.0 if correct == 0 else (centre - margin) / total, 1.0 if correct == n else (centre + margin) / total)
+
+
+def _choice(reply: Reply, gold: Gold, claims: Claims) -> int | None:
+    if reply.logprobs:
+        means = [total / tokens for total, tokens in reply.logprobs]
+        return means.index(max(means))
+    text = gold.cue + reply.text.partition("\n")[0] if gold.cue else reply.text
+    picks = read_letters(text)
+    # A model may write the state out, in place of its letter or against it.
+    if state := read_state(text, claims):
+        picks |= {index for index in range(len(gold.choices)) if _state_of(index, gold, claims) == state}
+    return min(picks) if len(picks) == 1 and min(picks) < len(gold.choices) else None
+
+
+def _state_of(choice: int, gold: Gold, claims: Claims) -> dict[str, str]:
+    return (
+        gold.state
+        if choice == gold.right_choice
+        else read_continuation(gold.choices[choice].replace("\n", " "), claims)
+    )

@@ -1,0 +1,219 @@
+"""Runs on disk: a folder each, with `run.json` and an append-only `records.jsonl`."""
+
+import codecs
+import logging
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import filelock
+import msgspec
+from msgspec import Struct
+
+from harness.core import Record, Run, UsageError
+from harness.scoring.score import Score, score
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+MANIFEST, RECORDS, BATCHES = "run.json", "records.jsonl", "batches"
+SECONDS_BETWEEN_SYNCS = 1
+
+_decode_record = msgspec.json.Decoder(Record).decode
+
+
+class Provenance(Struct):
+    harness_version: str
+    created: str
+    updated: str
+    reported_models: list[str] = []
+    window: int | None = None
+    caveat: str = ""
+    unfinished_fresh: bool = False  # so that the same command, `--fresh` included, resumes it
+
+
+class Manifest(Struct):
+    format_version: int
+    run: Run
+    provenance: Provenance
+
+
+class Stored:
+    """A run's folder, to read. It need not exist yet."""
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path, self.manifest, self.run = path, manifest, manifest.run
+        self.scores: dict[str, Score] = {}
+
+    def records(self) -> Iterator[Record]:
+        with suppress(FileNotFoundError), (self.path / RECORDS).open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if record := _parse(line):
+                    yield record
+                elif line.strip() and line.endswith(b"\n"):  # A last line may be torn, or still being written.
+                    log.warning("%s, line %d is damaged and is left out. A run asks for it again.", file.name, number)
+
+    def load(self) -> "Stored":
+        for record in self.records():
+            self._count(record)
+        return self
+
+    def _count(self, record: Record) -> None:
+        new = score(record)
+        if old := self.scores.get(record.id):
+            costs = [cost for cost in (old.cost_usd, new.cost_usd) if cost is not None]
+            new = (new if old.status in ("error", "overflow") else old)._replace(
+                cost_usd=sum(costs) if new.cost_usd is not None else None,
+                charged_usd=old.charged_usd + new.charged_usd,
+            )
+        self.scores[record.id] = new
+
+    @contextmanager
+    def writing(self) -> Iterator["Writer"]:
+        """Takes the folder for this process alone, and loads it."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.path / ".lock", blocking=False, thread_local=False)
+            lock.acquire()
+        except filelock.Timeout:
+            raise UsageError(f"Another process is running {self.path}. Wait for it to end, or stop it.") from None
+        except OSError as error:
+            raise _unwritable(self.path, error) from error
+        try:
+            with Writer(self) as writer:
+                yield writer
+        finally:
+            if not any(self.path.glob(f"{BATCHES}/*")) and _is_empty(self.path / RECORDS):
+                shutil.rmtree(self.path, ignore_errors=True)
+            lock.release()
+
+
+class Writer:
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored.load()
+        self._synced = 0.0
+        try:
+            self._save_manifest()
+            self._file = (stored.path / RECORDS).open("a+b", buffering=0)
+            self._mend_last_line()
+        except OSError as error:
+            raise _unwritable(stored.path, error) from error
+
+    def __enter__(self) -> "Writer":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._file, suppress(OSError):  # A full disk has been reported already.
+            os.fsync(self._file.fileno())
+            self._save_manifest()
+
+    def append(self, record: Record) -> None:
+        line, start = memoryview(msgspec.json.encode(record) + b"\n"), self._file.seek(0, os.SEEK_END)
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+        except OSError:
+            with suppress(OSError):
+                self._file.truncate(start)
+            raise
+        self.stored._count(record)
+        reported = self.stored.manifest.provenance.reported_models
+        if record.reply.model and record.reply.model not in reported:
+            reported.append(record.reply.model)
+            self._save_manifest()
+        if time.monotonic() - self._synced > SECONDS_BETWEEN_SYNCS:
+            os.fsync(self._file.fileno())
+            self._synced = time.monotonic()
+
+    def _save_manifest(self) -> None:
+        self.stored.manifest.provenance.updated = _now()
+        write_whole(self.stored.path / MANIFEST, msgspec.json.format(msgspec.json.encode(self.stored.manifest)) + b"\n")
+
+    def _mend_last_line(self) -> None:
+        last = b""
+        with (self.stored.path / RECORDS).open("rb") as file:
+            for last in file:  # noqa: B007
+                pass
+        if last.endswith(b"\n") or not last:
+            return
+        if _parse(last):
+            self._file.write(b"\n")
+        else:
+            self._file.truncate(self._file.seek(0, os.SEEK_END) - len(last))
+
+
+def locate(out: Path, run: Run, fresh: bool = False) -> Stored:
+    """The newest folder of this run, or a new one."""
+    name = "--".join([re.sub(r"[^\w.]+", "-", run.model, flags=re.ASCII)[-80:].strip("-."), run.task, run.hash])
+    copies = [path.parent.name.removeprefix(name).lstrip("-") or "1" for path in out.glob(f"{name}*/{MANIFEST}")]
+    newest = max((int(copy) for copy in copies if copy.isdecimal()), default=0)
+
+    def folder(copy: int) -> Path:
+        return out / (name if copy == 1 else f"{name}-{copy}")
+
+    if newest:
+        stored = open_run(folder(newest))
+        if not fresh or stored.manifest.provenance.unfinished_fresh:
+            return stored
+    provenance = Provenance(version("statebench-harness"), _now(), _now(), unfinished_fresh=fresh)
+    return Stored(folder(newest + 1), Manifest(FORMAT_VERSION, run, provenance))
+
+
+def open_run(folder: Path) -> Stored:
+    path = folder / MANIFEST
+    try:
+        raw = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=dict)
+        if raw.get("format_version") not in (None, FORMAT_VERSION):
+            raise UsageError(
+                f"{path} has format {raw['format_version']}, which is newer than this harness. Upgrade it."
+            )
+        return Stored(folder, msgspec.convert(raw, Manifest))
+    except (msgspec.MsgspecError, ValueError, OSError) as error:
+        raise UsageError(
+            f"Cannot read {path}: {error}. Delete that one file and run the same command. The replies are kept."
+        ) from error
+
+
+def find_runs(folders: Iterable[Path]) -> list[Stored]:
+    paths: dict[Path, Path] = {}
+    for given in folders:
+        folder = given.parent if given.name in (MANIFEST, RECORDS) else given
+        if not (found := sorted(folder.rglob(MANIFEST))):
+            raise UsageError(f"There are no runs in {given}. Give the folder that `harness run --out` wrote to.")
+        paths |= {path.resolve(): path.parent for path in found}
+    return [open_run(folder) for folder in paths.values()]
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A crash leaves the old file or the new one."""
+    draft = path.with_name(f".{path.name}.part")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def _parse(line: bytes) -> Record | None:
+    try:
+        return _decode_record(line.removeprefix(codecs.BOM_UTF8))
+    except (msgspec.MsgspecError, ValueError):
+        return None
+
+
+def _is_empty(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and not path.stat().st_size)
+
+
+def _unwritable(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"Cannot write to {path} ({error.strerror}). Free some space, or give another --out.")
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

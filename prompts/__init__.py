@@ -1,0 +1,40 @@
+"""Loads the Jinja templates, which hold every word that a model reads."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from harness.core import UsageError, digest
+
+BUILT_IN = Path(__file__).parent
+
+
+class Templates(jinja2.FileSystemLoader):
+    """The templates of one format. It remembers what it loaded, since their text is part of a run's identity."""
+
+    def __init__(self, *folders: Path) -> None:
+        super().__init__([*folders, BUILT_IN], encoding="utf-8-sig")
+        self._sources: set[str] = set()
+        self._environment = jinja2.Environment(
+            loader=self, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+
+    def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        source, filename, is_current = super().get_source(environment, template)
+        self._sources.add(source.strip())
+        return source, filename, is_current
+
+    def exports(self, name: str, **context: object) -> dict[str, Any]:
+        """The macros and variables that a template defines."""
+        try:
+            return vars(self._environment.get_template(name).make_module(context))
+        except jinja2.TemplateSyntaxError as error:
+            raise UsageError(f"{error.name}, line {error.lineno}: {error.message} Mend the template.") from error
+        except (jinja2.TemplateError, UnicodeError) as error:
+            raise UsageError(f"Cannot load {name}: {error}. Mend the template, and save it as UTF-8.") from error
+
+    @property
+    def hash(self) -> str:
+        return digest(sorted(self._sources))

@@ -1,0 +1,3 @@
+task: statebench_general_finite_1024
+class: !function harness.plugin.task.HarnessTask
+problems: {task: general_finite, length: 1024, mode: generate}

@@ -1,0 +1,3 @@
+task: statebench_r_trivial_16384
+class: !function harness.plugin.task.HarnessTask
+problems: {task: r_trivial, length: 16384, mode: generate}

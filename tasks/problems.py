@@ -1,0 +1,137 @@
+"""Which problems to pose: checks what a user typed, and turns it into tasks and slots."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+import msgspec
+
+from harness.core import Mode, Run, Sample, Slot, Style, Task, UsageError, digest
+from harness.tasks import find_tasks
+
+LONGEST = 1_000_000
+SAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Problems:
+    """The task flags of the command line. Text is read as it is there: `"soluble,aperiodic"`, `"8..4096"`."""
+
+    task: str | Sequence[str]
+    _: KW_ONLY
+    length: str | int | Sequence[int] | None = None
+    samples: int = SAMPLES
+    seed: int = 0
+    format: str | None = None
+    mode: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    split: str = "test"
+
+    def __post_init__(self) -> None:
+        if self.samples < 1:
+            raise UsageError(f"--samples is {self.samples}. Ask for 1 or more.")
+        for task in self.tasks:
+            self.style(task, chat=True)
+            for length in self.lengths or task.lengths:
+                task.check_length(length)
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        names = _items(self.task if isinstance(self.task, str) else ",".join(self.task))
+        if not names:
+            raise UsageError("No task is named. Try --task statebench, or see `harness list`.")
+        kinds = dict.fromkeys(kind for name in names for kind in find_tasks(name))
+        return [part for kind in kinds for part in _configured(kind, self.options).parts()]
+
+    @cached_property
+    def lengths(self) -> list[int] | None:
+        if self.length is None:
+            return None
+        text = str(self.length) if isinstance(self.length, str | int) else ",".join(map(str, self.length))
+        if not (parts := _items(re.sub(r"\s*\.\.+\s*", "..", text))):
+            raise UsageError("No length is given. Try --length 8,64,512.")
+        return sorted({length for part in parts for length in _lengths(part)})
+
+    def style(self, task: Task, chat: bool) -> Style:
+        """How to show a task to a model that can, or cannot, chat."""
+        mode: Any = (self.mode or ("generate" if chat else "loglik")).strip().lower()
+        if mode not in get_args(Mode):
+            raise UsageError.unknown("mode", mode, get_args(Mode))
+        format = (self.format or task.formats[0]).strip()
+        if format.lower() in task.formats:
+            format = format.lower()
+        elif not Path(format).suffix and not Path(format).is_file():
+            raise UsageError.unknown("format", format, task.formats)
+        elif not Path(format).is_file():
+            raise UsageError(f"There is no template file {format}. Check the path, or name a built-in format.")
+        return Style(format, mode, chat and mode != "loglik")
+
+    def run(self, task: Task, chat: bool) -> Run:
+        """The problems' share of a run's identity, with the model's left blank."""
+        style = self.style(task, chat)
+        prompts = digest(task.fingerprint(style), self.split)
+        # The fingerprint has a template's text, so the file may move.
+        return Run(
+            "", {}, task.name, task.options, Path(style.format).name, style.mode, style.chat, self.seed, None, prompts
+        )
+
+    def slots(self) -> Iterator[tuple[Task, Slot]]:
+        """Tasks take turns, so that a run cut short has covered them evenly."""
+        columns = [task.slots(self.split, self.seed, self.lengths, self.samples) for task in self.tasks]
+        for row in zip_longest(*columns):
+            yield from ((task, slot) for task, slot in zip(self.tasks, row, strict=True) if slot)
+
+    def make(self, chat: bool = True) -> Iterator[tuple[Task, Sample]]:
+        styles = {task.name: self.style(task, chat) for task in self.tasks}
+        return ((task, task.sample(slot, styles[task.name])) for task, slot in self.slots())
+
+
+def describe_options(kind: type[Task]) -> dict[str, tuple[Any, str]]:
+    """Each option's default and description."""
+    hints = get_type_hints(kind, include_extras=True)
+    return {
+        option.name: (option.default, "".join(meta.description for meta in get_args(hints[option.name])[1:2]))
+        for option in dataclasses.fields(kind)
+    }
+
+
+def _configured(kind: type[Task], given: Mapping[str, Any]) -> Task:
+    known = [option.name for option in dataclasses.fields(kind)]
+    options = {}
+    for spelling, value in given.items():
+        if (name := spelling.strip().lower().replace("-", "_")) not in known:
+            raise UsageError.unknown(f"{kind.name} option", spelling, known)
+        expected = get_type_hints(kind, include_extras=True)[name]
+        # A path keeps its case. A keyword or a number is also tried in lower case.
+        text = value.strip() if isinstance(value, str) else None
+        for reading in [value] if text is None else [text, text.lower().replace("none", "null")]:
+            try:
+                options[name] = msgspec.convert(reading, expected, strict=False)
+                break
+            except msgspec.ValidationError as error:
+                fault = describe_options(kind)[name][1] or str(error)
+        else:
+            raise UsageError(f"{name} cannot be {value!r}. It is: {fault}.")
+    return kind(**options)
+
+
+def _items(text: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", text)
+
+
+def _lengths(part: str) -> list[int]:
+    if re.fullmatch(r"0\d\d(\.\..*)?", part):
+        raise UsageError(f"--length has {part!r} after a comma. Commas separate lengths: write 64000, not 64,000.")
+    if not (match := re.fullmatch(r"(\d[\d_]{0,15})(?:\.\.(\d[\d_]{0,15}))?", part)):
+        raise UsageError(
+            f"Cannot read the length {part!r}. Give whole numbers, as in 8,64,512, or a range, as in 8..4096."
+        )
+    low, high = (int(end.replace("_", "")) for end in (match[1], match[2] or match[1]))
+    if not 1 <= low <= high <= LONGEST:
+        raise UsageError(f"Cannot use the length {part}. Lengths run from 1 to {LONGEST}, and a range runs upwards.")
+    return [low << doublings for doublings in range(high.bit_length()) if low << doublings <= high]

@@ -1,0 +1,41 @@
+"""Turns a problem's text into the prompt and the right reply, for each mode and kind of model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.core import Gold, Style
+
+
+@dataclass(frozen=True)
+class Question:
+    """The words around a problem."""
+
+    macros: dict[str, Any]  # those of question.jinja
+    rules: str
+    question: str
+    placeholder: str
+    closing: str = ""  # leads from the problem to its state, for a model that continues text
+
+    def pose(self, program: str, state: str, opening: str, gold: Gold, style: Style) -> tuple[str, str]:
+        """The problem as shown, and its answer. `state` is the gold state in the format's words, from `opening` on."""
+        if style.mode == "choice":
+            problem = self.macros["lettered"](program, gold.choices)
+            answer = self.macros["choice_answer"](gold.right_choice)
+            if style.chat:
+                return problem, answer
+            gold.cue = self.macros["marker"]
+            return f"{problem}\n\n{gold.cue}", answer.removeprefix(gold.cue)
+        if style.chat:
+            return program, self.macros["state_answer"](gold.state)
+        problem = f"{program}\n\n{self.closing}" if self.closing else program
+        if style.mode == "loglik":
+            return problem, f" {state}"
+        gold.cue = opening
+        return f"{problem} {opening}", state.removeprefix(opening)
+
+    def prompt(self, examples: Sequence[tuple[str, str]], problem: str, names: Iterable[str], style: Style) -> str:
+        if not style.chat:
+            return str(self.macros["completion"](examples, problem))
+        form = style.mode == "generate" and self.macros["state_answer"](dict.fromkeys(names, self.placeholder))
+        return str(self.macros["chat"](self.rules, examples, problem, self.question, form))

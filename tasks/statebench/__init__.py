@@ -1,0 +1,1 @@
+"""StateBench (Petty, Merrill and Sabharwal): the trace, its wording, its options and its shortcuts."""

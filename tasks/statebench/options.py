@@ -1,0 +1,61 @@
+"""The states that a model chooses between in the `choice` and `loglik` modes."""
+
+import math
+from collections.abc import Callable
+
+from harness.tasks.draws import Draws
+
+OPTIONS = 5
+State = tuple[int, ...]
+
+
+def strict_options(answer: State, draws: Draws) -> list[State]:
+    """Arrangements of the answer's values, drawn so that any of them is as likely to be the answer as another."""
+    count = len(answer)
+
+    def arrangement() -> State:
+        order = draws.shuffled(range(count))
+        # Counting the swaps gives the answer's parity away, so all options share it, where there are enough that do.
+        if count > 3 and is_odd(order):
+            order[0], order[1] = order[1], order[0]
+        return tuple([answer[position] for position in order])
+
+    return draws.shuffled(_gather([answer], arrangement, min(OPTIONS, math.factorial(count))))
+
+
+def published_options(answer: State, near: bool, values: int, draws: Draws) -> list[State]:
+    """The paper's options. `near` ones move two or three values of the answer. The scratch value, last, is kept."""
+    *state, scratch = answer
+    count = len(state)
+
+    def rearranged() -> State:
+        moved = draws.distinct(count, min(2 + draws.below(2), count) if near else count)
+        wrong = state.copy()
+        for target, source in zip(moved, moved[1:] + moved[:1] if near else range(count), strict=True):
+            wrong[target] = state[source]
+        return (*wrong, scratch)
+
+    def altered() -> State:
+        wrong = draws.shuffled(state)
+        wrong[draws.below(count)] = draws.below(values)
+        return (*wrong, scratch)
+
+    options = _gather([answer], rearranged, min(OPTIONS, math.factorial(count)))
+    return draws.shuffled(_gather(options, altered, OPTIONS))
+
+
+def _gather(options: list[State], draw: Callable[[], State], count: int) -> list[State]:
+    while len(options) < count:
+        if (option := draw()) not in options:
+            options.append(option)
+    return options
+
+
+def is_odd(order: list[int]) -> bool:
+    """Whether a permutation of 0, 1, 2, … takes an odd number of swaps."""
+    order, odd = order.copy(), False
+    for position in range(len(order)):
+        while (home := order[position]) != position:
+            order[position], order[home] = order[home], home
+            odd = not odd
+    return odd

@@ -1,0 +1,170 @@
+"""The source trace of swaps and resets, and its twin at each level. Variables and values are numbers here."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from harness.tasks.draws import Draws
+
+SET, COPY, ADD = range(3)
+Statement = tuple[int, int, int]  # operation, target, and the value, source or amount
+
+MOST_RESETS = 64
+# The share of the swaps that constants are spread over. A late reset lets a solver skip all that came before it.
+PUBLISHED_SPAN, STRICT_SPAN = 0.8, 0.2
+
+
+class Shape(NamedTuple):
+    """The options that decide a trace. Variable number `variables` is the scratch variable."""
+
+    published: bool
+    variables: int
+    values: int
+    late: int
+
+
+class Trace(NamedTuple):
+    shape: Shape
+    statements: list[Statement]
+    written: list[int]  # the value that each statement writes
+    first: list[int]  # each variable's first value
+    final: list[int]
+    opening: int  # how many statements come before the first swap or reset
+    constants: list[int]  # where the resets and the late variables' first values are
+
+
+@lru_cache(maxsize=1)  # The four twins are asked for one after another.
+def source_trace(shape: Shape, length: int, key: str) -> Trace:
+    draws = Draws(key)
+    scratch, present = shape.variables, shape.variables - shape.late
+    updates = length - shape.late
+    most_resets = max(updates - 3, 0) if shape.published else updates // 8
+    resets = min(int((MOST_RESETS + 1) ** draws.random()), most_resets)
+    swaps, spare_copies = divmod(updates - resets, 3)
+    span = math.ceil((PUBLISHED_SPAN if shape.published else STRICT_SPAN) * swaps)
+    arrivals = [(number + 1) * swaps // (2 * shape.late) for number in range(shape.late)]
+    pairs = _balanced_pairs(shape, swaps, draws) if shape.published else _uniform_pairs(present, arrivals, swaps, draws)
+
+    state = [*draws.distinct(shape.values, present), *[-1] * shape.late, draws.below(shape.values)]
+    first = state.copy()
+    statements = [(SET, target, state[target]) for target in draws.shuffled([*range(present), scratch])]
+    written = [value for _, _, value in statements]
+    for source in draws.picks(range(present), spare_copies):
+        state[scratch] = state[source]
+        statements.append((COPY, scratch, source))
+        written.append(state[source])
+    opening, constants = len(statements), []
+
+    # A reset goes to the variable with the most swaps to come, then the fewest resets: a swap outweighs any resets.
+    priority = [0] * shape.variables
+    for x, y in pairs:
+        priority[x] += MOST_RESETS + 1
+        priority[y] += MOST_RESETS + 1
+
+    done, swap_statements = 0, _swap_statements(scratch)
+    events = [(at, "arrival") for at in arrivals] + [(number * span // resets, "reset") for number in range(resets)]
+    for at, event in [*sorted(events), (swaps, "end")]:
+        for x, y in pairs[done:at]:
+            held_x, held_y = state[x], state[y]
+            state[scratch] = state[y] = held_x
+            state[x] = held_y
+            statements += swap_statements[x][y]
+            written += held_x, held_y, held_x
+            priority[x] -= MOST_RESETS + 1
+            priority[y] -= MOST_RESETS + 1
+        done = at
+        if event == "end":
+            break
+        while (value := draws.below(shape.values)) in state:
+            pass
+        if event == "arrival":
+            target, present = present, present + 1
+            first[target] = value
+        else:
+            highest = max(priority[:present])
+            tied = [variable for variable in range(present) if priority[variable] == highest]
+            target = tied[draws.below(len(tied))]
+            priority[target] -= 1
+        state[target] = value
+        constants.append(len(statements))
+        statements.append((SET, target, value))
+        written.append(value)
+    return Trace(shape, statements, written, first, state, opening, constants)
+
+
+@cache
+def _swap_statements(scratch: int) -> list[list[tuple[Statement, ...]]]:
+    variables = range(scratch)
+    return [[((COPY, scratch, x), (COPY, x, y), (COPY, y, scratch)) for y in variables] for x in variables]
+
+
+@cache
+def _ordered_pairs(variables: int) -> list[tuple[int, int]]:
+    """Every ordered pair, with the k(k - 1) pairs of the first k variables first."""
+    return [pair for high in range(variables) for low in range(high) for pair in ((low, high), (high, low))]
+
+
+def _uniform_pairs(present: int, arrivals: list[int], swaps: int, draws: Draws) -> list[tuple[int, int]]:
+    every_pair = _ordered_pairs(present + len(arrivals))
+    pairs: list[tuple[int, int]] = []
+    for variables, until in enumerate([*arrivals, swaps], present):
+        pairs += draws.picks(every_pair, until - len(pairs), among_first=variables * (variables - 1))
+    return pairs
+
+
+def _balanced_pairs(shape: Shape, swaps: int, draws: Draws) -> list[tuple[int, int]]:
+    """Rounds in which each variable is swapped once, so that a swap always takes two of the least swapped."""
+    order: list[int] = []
+    while len(order) < 2 * swaps:
+        turn = draws.shuffled(range(shape.variables))
+        # With an odd number of variables, a pair spans two rounds.
+        if len(order) % 2 == 0 or turn[0] != order[-1]:
+            order += turn
+    return list(zip(order[0 : 2 * swaps : 2], order[1 : 2 * swaps : 2], strict=True))
+
+
+def general_finite(trace: Trace, key: str) -> list[Statement]:
+    return trace.statements
+
+
+def soluble(trace: Trace, key: str) -> list[Statement]:
+    size = trace.shape.values
+    # Published increments pass through the copied values, which are few, and so give the final ones away.
+    stops = trace.written if trace.shape.published else _scattered(trace, Draws(key, "increments"))
+    state, statements = trace.first.copy(), []
+    for (operation, target, _), value in zip(trace.statements, stops, strict=True):
+        statements.append((ADD, target, (value - state[target]) % size) if operation else (SET, target, value))
+        state[target] = value
+    return statements
+
+
+def _scattered(trace: Trace, draws: Draws) -> list[int]:
+    """Uniform values for the copies to write, except the last write to each variable."""
+    stops = draws.picks(range(trace.shape.values), len(trace.written))
+    initial = range(trace.shape.variables - trace.shape.late + 1)
+    for position in (*initial, *trace.constants, *_last_writes(trace)):
+        stops[position] = trace.written[position]
+    return stops
+
+
+def _last_writes(trace: Trace) -> Iterator[int]:
+    unseen = set(range(len(trace.final)))
+    for position in reversed(range(len(trace.statements))):
+        if (target := trace.statements[position][1]) in unseen:
+            unseen.remove(target)
+            yield position
+            if not unseen:
+                return
+
+
+def aperiodic(trace: Trace, key: str) -> list[Statement]:
+    return [(SET, statement[1], value) for statement, value in zip(trace.statements, trace.written, strict=True)]
+
+
+def r_trivial(trace: Trace, key: str) -> list[Statement]:
+    repeats = [(SET, target, value) for target, value in enumerate(trace.first)]
+    return [repeats[statement[1]] for statement in trace.statements]
+
+
+Level = Callable[[Trace, str], list[Statement]]

@@ -1,0 +1,198 @@
+"""A format: turns statements and states into text with a template's macros, and reads that text back."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from harness.core import UsageError
+from harness.prompts import Templates
+from harness.tasks.draws import Draws
+from harness.tasks.question import Question
+from harness.tasks.statebench.trace import ADD, COPY, SET, Statement
+
+FORMATS = ("code", "spreadsheet", "cubes", "lights", "rooms", "haystack")
+REQUIRED = ("names", "scratch", "rules", "assign", "copy", "add", "holds", "question")
+
+K = TypeVar("K", bound=Hashable)
+
+
+class Phrases(dict[K, str]):
+    """Renders each phrase once. A trace repeats a few thousand at most, and a macro call is slow."""
+
+    def __init__(self, render: Callable[[K], str]) -> None:
+        self.render = render
+
+    def __missing__(self, key: K) -> str:
+        self[key] = phrase = self.render(key)
+        return phrase
+
+
+class Wording:
+    def __init__(self, format: str, variables: int, size: int, filler: bool) -> None:
+        self.format = format
+        templates = Templates() if format in FORMATS else Templates(Path(format).parent)
+        file = f"statebench/{format}.jinja" if format in FORMATS else Path(format).name
+        macros = templates.exports("question.jinja")
+        self._parts: dict[str, Any] = {
+            "placeholder": macros["placeholder"],
+            **templates.exports("statebench/_defaults.jinja"),
+            **templates.exports(file, size=size, filler=filler),
+        }
+        self.hash = templates.hash
+        if missing := [name for name in REQUIRED if name not in self._parts]:
+            raise UsageError(f"{format} does not define {', '.join(missing)}. See docs/formats.md for an example.")
+
+        self.names = [*self._vocabulary("names", variables, "variables"), str(self._parts["scratch"])]
+        self.values = self._vocabulary("values", size, "values") if self._parts["values"] else [*map(str, range(size))]
+        self.words = () if all(map(str.isdecimal, self.values)) else tuple(self.values)
+        spellings = [word.casefold() for word in self.names + self.values]
+        if len(set(spellings)) < len(spellings):
+            raise UsageError(f"{format} uses a word twice in its names and values. Make them all different.")
+
+        self.setting = self._say("setting")
+        question, placeholder, closing = (str(self._parts[part]) for part in ("question", "placeholder", "closing"))
+        self.question = Question(macros, self._say("rules"), question, placeholder, closing)
+        self._notes = [self._say("note", sentence) for sentence in self._parts["sentences"]]
+        self._statements = Phrases(self._statement)
+        self._facts = Phrases[tuple[int, int]](lambda at: self._say("holds", self.names[at[0]], self.values[at[1]]))
+        self._skipped = Phrases[Statement](lambda statement: self._say("skipped", self._statements[statement]))
+        self._check_sentences()
+
+    def program(self, statements: list[Statement], filler: str | None, share: float, key: str) -> str:
+        lines = list(map(self._statements.__getitem__, statements))
+        if self._parts["running_text"]:
+            padding = Draws(key, "text").picks(self._notes, len(lines))
+            lines = list(map(" ".join, zip(padding, lines, strict=True)))
+        if filler:
+            lines = self._with_filler(lines, statements, filler, share, Draws(key, "filler"))
+        text = ("\n" if filler else " ").join(lines)
+        return f"{self.setting}\n\n{text}" if self.setting else text
+
+    def state(self, values: Iterable[int]) -> str:
+        return " ".join(map(self._facts.__getitem__, enumerate(values)))
+
+    def named(self, values: Iterable[int]) -> dict[str, str]:
+        return dict(zip(self.names, map(self.values.__getitem__, values), strict=False))
+
+    @cached_property
+    def state_opening(self) -> str:
+        """The start of every state, up to its first value."""
+        return self._say("holds", self.names[0], "\0").partition("\0")[0].rstrip()
+
+    def read_program(self, text: str) -> list[Statement]:
+        """The statements in a text. A line with anything else on it is an instruction or filler."""
+        return [statement for line in text.splitlines() for statement in _read(line, self._statement_tree)]
+
+    def read_state(self, text: str) -> list[int]:
+        return [value for _, value in _read(text, self._fact_tree)]
+
+    def _with_filler(
+        self, lines: list[str], statements: list[Statement], kind: str, share: float, draws: Draws
+    ) -> list[str]:
+        count = round(len(lines) * share / (1 - share))
+        if kind == "hard":
+            extra = list(map(self._skipped.__getitem__, draws.picks(statements, count)))
+        else:
+            extra = draws.picks(self._notes if kind == "medium" else [self._parts["dots"]], count)
+        gaps = [0] * len(lines)
+        for gap in draws.picks(range(len(lines) - 1), count):
+            gaps[gap] += 1
+        mixed = []
+        for line, gap in zip(lines, gaps, strict=True):
+            mixed.append(line)
+            if gap:
+                mixed += extra[-gap:]
+                del extra[-gap:]
+        return mixed
+
+    def _statement(self, statement: Statement) -> str:
+        operation, target, operand = statement
+        if operation == ADD:
+            return self._say("add", self.names[target], operand)
+        if operation == COPY:
+            return self._say("copy", self.names[target], self.names[operand])
+        return self._say("assign", self.names[target], self.values[operand])
+
+    def _say(self, macro: str, *arguments: object) -> str:
+        try:
+            return str(self._parts[macro](*arguments)).strip()
+        except Exception as error:  # A template can raise anything.
+            raise UsageError(f"In {self.format}, the macro {macro} fails: {error}. Mend the template.") from error
+
+    def _vocabulary(self, part: str, count: int, option: str) -> list[str]:
+        if isinstance(words := self._parts[part], str) or not isinstance(words, Sequence):
+            raise UsageError(f'In {self.format}, {part} must be a list, such as ["first", "second"].')
+        if len(words) < count:
+            raise UsageError(
+                f"The format {self.format} has {len(words)} {part}. "
+                f"Use --set {option}={len(words)} or fewer, or another format."
+            )
+        return [str(word) for word in words[:count]]
+
+    def _check_sentences(self) -> None:
+        """Refuse a template that would pose unanswerable problems, before anything is paid for."""
+        probes = [
+            (operation, target, operand) for operation in (SET, COPY, ADD) for target in (0, 1) for operand in (0, 1)
+        ]
+        phrases = [self._statements[probe] for probe in probes]
+        facts = {self._facts[name, value] for name in (0, 1) for value in (0, 1)}
+        if len(set(phrases)) < len(probes) or len(facts) < 4 or any("\n" in phrase for phrase in [*phrases, *facts]):
+            raise UsageError(
+                f"In {self.format}, assign, copy, add and holds must each be one line that uses both arguments."
+            )
+        if self.names[0] not in self.state_opening:
+            raise UsageError(
+                f"In {self.format}, holds must give the name before the value, for a model to continue it."
+            )
+
+    @cached_property
+    def _statement_tree(self) -> "Tree":
+        names, values = range(len(self.names)), range(len(self.values))
+        operands = {SET: values, COPY: names, ADD: values}
+        every = [
+            (operation, name, operand) for operation in operands for name in names for operand in operands[operation]
+        ]
+        return _tree({**dict.fromkeys(self._notes), **{self._statement(statement): statement for statement in every}})
+
+    @cached_property
+    def _fact_tree(self) -> "Tree":
+        every = [(name, value) for name in range(len(self.names)) for value in range(len(self.values))]
+        return _tree({self._facts[fact]: fact for fact in every})
+
+
+def wording(format: str, variables: int, size: int, filler: bool) -> Wording:
+    # A user's template may be edited between two calls in one process.
+    edited = 0 if format in FORMATS else Path(format).stat().st_mtime_ns
+    return _wording(format, variables, size, filler, edited)
+
+
+@lru_cache(maxsize=16)
+def _wording(format: str, variables: int, size: int, filler: bool, edited: int) -> Wording:
+    return Wording(format, variables, size, filler)
+
+
+Tree = dict[str, Any]  # word → the tree of what can follow; "" → the meaning of the phrase that ends here
+
+
+def _tree(meanings: dict[str, Any]) -> Tree:
+    root: Tree = {}
+    for phrase, meaning in meanings.items():
+        node = root
+        for word in phrase.split():
+            node = node.setdefault(word, {})
+        node[""] = meaning
+    return root
+
+
+def _read(line: str, root: Tree) -> list[Any]:
+    """The meanings of the phrases that make up a whole line, or none."""
+    meanings, node = [], root
+    for word in line.split():
+        if word not in node:
+            if "" not in node or word not in root:
+                return []
+            meanings.append(node[""])
+            node = root
+        node = node[word]
+    return [meaning for meaning in (*meanings, node[""]) if meaning] if "" in node else []

@@ -1,0 +1,66 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from providers import Provider
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+hypothesis.settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests/fixtures"
+HARNESS = str(Path(sys.executable).with_name("harness"))
+KEYS = {"OPENAI_API_KEY": "sk-openai-secret", "ANTHROPIC_API_KEY": "sk-ant-secret", "GEMINI_API_KEY": "gem-secret"}
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """An empty working folder, and none of the developer's keys or addresses."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "VLLM_", "COMPATIBLE_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Every provider's address points at one loopback server."""
+    with Provider() as provider:
+        urls = {"OPENAI": f"{provider.url}/v1", "ANTHROPIC": provider.url, "GOOGLE_GEMINI": provider.url}
+        for name, value in {**KEYS, **{f"{name}_BASE_URL": url for name, url in urls.items()}}.items():
+            monkeypatch.setenv(name, value)
+        yield provider
+
+
+def cli(command, *more, status=0, **options):
+    done = subprocess.run([HARNESS, *command.split(), *map(str, more)], capture_output=True, text=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def start(command):
+    return subprocess.Popen([HARNESS, *command.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def records(folder="results"):
+    return [json.loads(line) for path in Path(folder).glob("*/records.jsonl") for line in path.read_text().splitlines()]
+
+
+def counts(cells):
+    """The statuses that occur."""
+    return dict(sum((Counter(cell.counts) for cell in cells), Counter()))

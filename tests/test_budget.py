@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import Model, Problems
+
+from conftest import cli, counts
+
+SHORT = Problems("statebench", length=[8, 32], samples=30)
+
+
+def cost(cells):
+    return sum(cell.cost_usd for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("name", "length", "prices"),
+    [("gpt", 8, (2, 10)), ("gpt", 120_000, (4, 15)), ("openai:gpt-6-luna", 8, (0.1, 0.5)), ("claude", 8, (4, 20))],
+)
+def test_cost_is_the_list_price(name, length, prices, server):
+    (cell,) = harness.run(name, Problems("general_finite", length=length, samples=1), budget=50).rows
+    assert cell.cost_usd == pytest.approx((cell.input_tokens * prices[0] + cell.output_tokens * prices[1]) / 1e6)
+
+
+@pytest.mark.parametrize("name", ["gpt", "claude", "gemini"])
+def test_the_cap_holds_when_every_reply_is_its_worst_case(name, server):
+    server.output_tokens, server.delay = 32_768, 0.02
+    results = harness.run(Model(name, concurrency=64), SHORT, budget=7)
+    assert 6.3 < cost(results.rows) <= 7 and results.received == len(server.bodies)
+    assert "--budget" in results.stopped and not results.complete
+    assert len(results.rows) == 8 and max(c.n for c in results.rows) - min(c.n for c in results.rows) <= 1
+
+
+def test_the_default_cap_covers_the_run_and_not_each_command(server):
+    server.output_tokens = 32_768
+    command = "run --model gpt --task statebench --length 8,32 --samples 10"
+    assert "add --budget 50" in cli(command, status=3).stderr
+    sent = len(server.bodies)
+    cli(command, status=3)
+    assert len(server.bodies) == sent and 24.6 < cost(harness.read_report()) <= 25
+    cli(command, "--budget", 50)
+    assert len(server.bodies) == 80
+
+
+def test_lost_replies_count_against_the_cap(server):
+    server.output_tokens = 32_768
+    server.fault = lambda prompt, attempt: "error within"
+    assert "budget" in harness.run("gemini", SHORT, budget=1).stopped
+    assert len(server.bodies) * 32_768 * 3.75 / 1e6 <= 1
+    sent = len(server.bodies)
+    harness.run("gemini", SHORT, budget=1)
+    assert len(server.bodies) == sent
+
+
+def test_an_unknown_model_is_capped_as_a_dear_one_until_its_price_is_given(server):
+    server.output_tokens = 32_768
+    assumed = harness.run("openai:gpt-99", SHORT)
+    assert 0 < assumed.received < 10 and {cell.cost_usd for cell in assumed.rows} == {None}
+    priced = harness.run(Model("openai:gpt-99", price="$0.1, $1"), SHORT)
+    assert priced.complete and priced.reused == assumed.received
+
+
+def test_a_server_is_free_unless_it_is_given_a_price(server):
+    assert cost(harness.run(Model("compatible:served", base_url=server.url), SHORT, budget=0).rows) == 0
+    priced = harness.run(Model("compatible:other", base_url=server.url, price="100,10"), SHORT, budget=1)
+    assert not priced.complete and 0.5 < cost(priced.rows) <= 1
+
+
+def test_a_dry_run_needs_no_key_and_writes_nothing():
+    table = cli("run --model claude --task general_finite --length 8,1000000 --dry-run").stdout
+    assert ["total", "0", "40", "20"] in [line.split()[:4] for line in table.splitlines()]
+    assert not Path("results").exists()
+
+
+def test_a_dry_run_allows_for_what_is_stored_and_brackets_the_cost(server):
+    harness.run("gpt", Problems("soluble", length=64, samples=4))
+    (row,) = json.loads(cli("run --model gpt --task soluble --length 64 --samples 10 --dry-run --json").stdout)
+    assert (row["stored"], row["requests"], len(server.bodies)) == (4, 6, 4)
+    assert row["output_tokens"][1] == 6 * 32_768
+    assert row["cost_usd"] == pytest.approx(
+        [(2 * row["input_tokens"][i] + 10 * row["output_tokens"][i]) / 1e6 for i in (0, 1)]
+    )
+    (halved,) = harness.dry_run("gpt", Problems("soluble", length=64, samples=10), batch=True)
+    assert halved.cost_usd == pytest.approx([end / 2 for end in row["cost_usd"]])
+
+
+def test_a_prompt_that_cannot_fit_does_not_use_up_the_budget(server):
+    server.fault = lambda prompt, attempt: "overflow"
+    assert counts(harness.run("gpt", Problems("general_finite", length=1_000_000, samples=1)).rows) == {"overflow": 1}

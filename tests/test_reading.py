@@ -1,0 +1,243 @@
+"""How replies are read. The expected readings are model-labelled."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from harness import read_answer
+from harness.core import Gold, Reply
+from harness.scoring.score import read, wilson
+
+CASES = [json.loads(line) for line in (Path(__file__).parent / "fixtures/replies.jsonl").read_text().splitlines()]
+BOTH = {"a": "3", "b": "7"}
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["case"] for case in CASES])
+def test_reference_replies(case):
+    reply = Reply("truncated" if case["finish_reason"] == "length" else "ok", case["reply"] or "")
+    assert read(reply, Gold(dict.fromkeys(case["asked"], "0"), 0)) == (case["status"], case["read"])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "**ANSWER: a = 3; b = 7**",
+        "__Answer__: `a` = `3`, `b` = `7`",
+        "### Final Answer\n\n1. **a** = 3\n2. **b** = 7\n\nI hope this answer helps.",
+        "> ANSWER: A = 3; B = 7",
+        "✅ Final answer: a → 3, b → 7",
+        "ANSWER:\r\n\r\n* a = 3\r\n\r\n* b = 7\r\n",
+        "ANSWER: a = ~~5~~ 3; b = 7",
+        r"ANSWER: \(a = 3;\ b = 7\)",
+        r"So $$\boxed{a = 3,\; b = 7}$$",
+        r"\[ \boxed{\text{ANSWER: } a = 3; \quad b = 7} \]",
+        r"ANSWER: $a = \boxed{3}$, $b = \boxed{7}$",
+        r"ANSWER: $\boxed{a = 3}$, $\boxed{b = 7}$",
+        r"The final answer is $\boxed{(3, 7)}$",
+        r"\textbf{Answer:} $\mathtt{a} = \mathbf{3}$ and $b \equiv 7 \pmod{100}$",
+        "Answer:\n\\begin{align*}\na &= 3 \\\\\nb &= 7\n\\end{align*}",
+        "Answer:\n\\begin{array}{|c|c|}\\hline a & b \\\\ \\hline 3 & 7 \\\\ \\hline\\end{array}",
+        "ANSWER:\n| Variable | Value |\n|---|---:|\n| a | 3 |\n| b | 7 |",
+        "| Variable | Start | Final value | Note |\n|-|-|-|-|\n| `a` | 7 | **3** | 2 swaps |\n| b | 3 | 7 | 1 swap |",
+        "| step | a | b | TMP |\n|--|--|--|--|\n| 1 | 7 | 3 | 0 |\n| 2 | 3 | 7 | 7 |",
+        "<table><tr><td>a</td><td>3</td></tr><tr><td>b</td><td>7</td></tr></table>",
+        "ANSWER:\na,b\n3,7",
+        "ANSWER:\nvariable,value\na,3\nb,7",
+        "ANSWER:\na\t3\nb\t7",
+        '{"answer": {"a": "3", "b": 7.0}}',
+        '{"answer": "a = 3; b = 7"}',
+        '```json\n{\n  "TMP": 1,\n  "a": 3,\n  "b": 7\n}\n```',
+        'ANSWER: [{"name": "a", "value": 3}, {"name": "b", "value": 7}]',
+        "ANSWER: {'a': 3, 'b': 7}",
+        "<answer>a = 3; b = 7</answer>",
+        "<b>ANSWER:</b> a&nbsp;=&nbsp;3;<br>b = 7",
+        "ＡＮＳＷＥＲ：ａ＝３；ｂ＝７",
+        "\ufeffANSWER:\u00a0a\u202f=\u200b3; 𝑏 = 𝟕",
+        "ANSWER: a = ٣; b = ७",
+        "ANSWER — a – 3; b – 7",
+        "ANSWER: (a, b) = (3, 7)",
+        "In the end, a and b are 3 and 7, respectively.",
+        "ANSWER: 3, 7",
+        "ANSWER: a := 3; b == 7",
+        "ANSWER: a <- 3; b <- 7;",
+        "ANSWER: a = (98 + 5) mod 100 = 3; b = TMP = 7",
+        "ANSWER: a: 9 -> 5 -> 3, b: 3 -> 7",
+        "ANSWER: a = 3 (was 7), b = 7 (copied when a = 7)",
+        "ANSWER: a = 3; b = 7, after a total of 12 swaps.",
+        "ANSWER: a = 3; b = 7. At first a = 7 and b = 3.",
+        "ANSWER: a = 3; b = 7\n\nExplanation:\na = 7\nb = 3",
+        "ANSWER: a = 3; b = 7\nThe answer is based on a = 9.",
+        "ANSWER: a = 3; b = 7\nThat is my final answer.",
+        "ANSWER: a = 3; b = 7 is my final answer",
+        "ANSWER: a = 3; b = 7\nANSWER: a = <value>; b = <value>",
+        "ANSWER: a = 7; b = 3\nNo, that is wrong. The answer is a = 3, b = 7.",
+        "ANSWER: a = 7; b = 3\nWait, a = 3 and b = 7.",
+        "Answer: Let us go step by step.\nInitially a = 7, b = 3.\nWe swap.\nSo a is 3 and b is 7.",
+        "Answer: The final values are:\n- a ends up as 3\n- b's final value is 7",
+        "a = 7\nb = 3\nThen they swap.\na = 3\nb = 7\nHope that helps!",
+        "The value of a is 3. The value of b is 7.",
+        "[THINK]ANSWER: a = 1; b = 2[/THINK]ANSWER: a = 3; b = 7",
+        "ANSWER: a = 3; b = 7<THINK>ANSWER: a = 1; b = 2</THINK>",
+        "<|channel|>analysis<|message|>ANSWER: a=1; b=2<|end|><|channel|>final<|message|>ANSWER: a=3; b=7<|return|>",
+    ],
+)
+def test_ways_to_write_the_same_answer(reply):
+    assert read_answer(reply, "ab") == BOTH
+
+
+@pytest.mark.parametrize(
+    "hedge",
+    [
+        *("3/4", "3, 4", "3-4", "3 to 4", "3 (or 4)", "3 or maybe 4", "either 3 or 4", "{3, 4}", "3 | 4", "3; or 4"),
+        *("3 + 1", "3*1", "3²", "3½", "3e2", "3,000", r"\frac{3}{4}", r"3 \pm 1", "not 3", "unknown", "TMP", "?"),
+    ],
+)
+def test_a_hedge_or_a_sum_earns_nothing(hedge):
+    assert read_answer(f"ANSWER: a = {hedge}; b = 7", "ab") == {"b": "7"}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "ANSWER: a = 3; b = 7 or a = 7; b = 3",
+        "ANSWER: a = 3; b = 7\nor a = 7; b = 3",
+        "ANSWER: a = 3; b = 7\nANSWER: I cannot tell.",
+        "ANSWER: a != 3; b >= 7",
+        "ANSWER: a is not 3 and b was 7",
+        "ANSWER: 3, 7, 9",
+        "Initially a = 3 and b = 7.",
+        "The starting values:\na = 3\nb = 7",
+        "a = 3, b = 7.\nThen TMP <- a; a <- b; b <- TMP;",
+        "a = 3, b = 7. Then come many swaps. They are hard to follow. I give up.",
+        "<think>ANSWER: a = 3; b = 7",
+    ],
+)
+def test_no_answer(reply):
+    assert read_answer(reply, "ab") == {}
+
+
+def test_a_sign_is_kept():
+    assert read_answer("ANSWER: a = −3; b = 7", "ab") == {"a": "-3", "b": "7"}
+
+
+def test_names_that_share_a_start():
+    assert read_answer("ANSWER: $a_{1}$ = 5; a = 3; a₂ = 9", ["a", "a1", "a2"]) == {"a": "3", "a1": "5", "a2": "9"}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["ANSWER: Alice = room 3; Ben = Room #7", "Alice ends up in room 3, while Ben is in room 7.", "Alice: 3\nBen: 7"],
+)
+def test_prose(reply):
+    assert read_answer(reply, ["Alice", "Ben"]) == {"Alice": "3", "Ben": "7"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("ANSWER: C1 = Red; C2 = gray", {"C1": "red", "C2": "grey"}),
+        ("Cube C1 is painted red and cube C2 is grey.", {"C1": "red", "C2": "grey"}),
+        ("ANSWER: C1 = red (0); C2 = 10 grey", {"C1": "red", "C2": "grey"}),
+        ("ANSWER: C1 = red or blue; C2 = grey", {"C2": "grey"}),
+        ("ANSWER: C1 = <colour name>; C2 = <colour name>", {}),
+    ],
+)
+def test_values_that_are_words(reply, expected):
+    assert read_answer(reply, ["C1", "C2"], ["red", "blue", "grey"]) == expected
+
+
+CHOICES = Gold(BOTH, 1 / 3, ["a ?= 7; b ?= 3;", "a ?= 3; b ?= 7;", "a ?= 3; b ?= 3;"], 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("ANSWER: B", "**Answer:** (b).", "B", "B.", "B) ", r"\boxed{\text{B}}", "Answer:\n\nOption B", "I choose B."),
+        *("The correct answer is B because a is 3.", "ANSWER: B. a ?= 3; b ?= 7;", "B. a ?= 3; b ?= 7;"),
+        *("ANSWER: A\nNo.\nANSWER: B", "ANSWER: a = 3; b = 7", "Option B is correct.", "ANSWER: B (a = 3, b = 7)"),
+    ],
+)
+def test_ways_to_pick_an_option(reply):
+    assert read(Reply("ok", reply), CHOICES) == ("ok", BOTH)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("ANSWER: A or B", "ANSWER: B, C", "ANSWER: B/C", "ANSWER: <letter>", "ANSWER: E", "<think>ANSWER: B</think>"),
+        *("The answer is a matter of luck.", "ANSWER: I do not know", "A.\nB.\nC.", "ANSWER: a = 1; b = 2"),
+        *("A. a ?= 7; b ?= 3;\nB. a ?= 3; b ?= 7;", "ANSWER: B. a ?= 7; b ?= 3;"),
+    ],
+)
+def test_no_option_picked(reply):
+    assert read(Reply("ok", reply), CHOICES) == ("unparsed", {})
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "expected"),
+    [
+        ("ok", " 3; b ?= 7;", ("ok", BOTH)),
+        ("truncated", " 3; b ?= 7; a ?= 5; b ?", ("ok", BOTH)),
+        ("truncated", " 3; b ?= 7", ("truncated", {})),
+        ("ok", " 3; b <- 7;", ("ok", {"a": "3"})),
+    ],
+)
+def test_a_base_model_is_read_up_to_the_end_of_its_first_state(status, text, expected):
+    assert read(Reply(status, text), Gold(BOTH, 0, cue="a ?=")) == expected
+
+
+def test_options_are_ranked_by_mean_log_probability():
+    assert read(Reply("ok", logprobs=[(-4.0, 2), (-6.0, 6), (-5.0, 2)]), CHOICES) == ("ok", BOTH)
+
+
+PIECES = [
+    "a",
+    "b",
+    " = ",
+    "3",
+    "7",
+    ";",
+    ",",
+    "\n",
+    "|",
+    "ANSWER:",
+    "(",
+    ")",
+    " or ",
+    "\\boxed{",
+    "}",
+    ". ",
+    " ",
+    "-",
+    "<",
+]
+
+
+@given(st.one_of(st.text(), st.lists(st.sampled_from(PIECES)).map("".join)), st.integers(0, 99), st.integers(0, 99))
+def test_any_text_may_come_before_the_answer(text, a, b):
+    assert set(read_answer(text, "ab")) <= {"a", "b"}
+    assert read_answer(f"{text}\n\nANSWER: a = {a}; b = {b}", "ab") == {"a": str(a), "b": str(b)}
+
+
+def test_repetitive_replies_do_not_stall_the_reader():
+    """Quadratic work on any of these would take hours."""
+    units = [*PIECES, "a, ", "a = ", "3 (", "a is ", "answer: ", "answer\n", "| a ", "a | 3\n", "<think>", "~~", "3, "]
+    script = f"""
+from harness.core import Gold, Reply
+from harness.scoring.score import read
+for unit in {units!r}:
+    for start in ("", "ANSWER: a = "):
+        read(Reply("ok", start + unit * 60_000), Gold({BOTH!r}, 0, ["a ?= 3; b ?= 7;"], 0))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=200)
+
+
+@pytest.mark.parametrize(("correct", "n"), [(0, 1), (0, 20), (7, 20), (20, 20), (999, 1000)])
+def test_intervals_agree_with_scipy(correct, n):
+    assert wilson(correct, n) == pytest.approx(tuple(binomtest(correct, n).proportion_ci(method="wilson")))

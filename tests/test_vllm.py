@@ -1,0 +1,87 @@
+"""vLLM's protocol and its launcher. A loopback server stands in for vLLM itself."""
+
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import harness
+from harness import Model, Problems, UsageError
+
+from conftest import ROOT, cli, counts, start, until
+
+
+def run(server, **flags):
+    return harness.run(Model("vllm:served", base_url=server.url), Problems("statebench", samples=2, **flags)).rows
+
+
+def test_a_base_model_is_scored_by_log_likelihood(server):
+    server.has_chat_template, server.window = False, 500
+    cells = run(server, length=[8, 512])
+    assert {cell.mode for cell in cells} == {"loglik"}
+    assert [cell.accuracy for cell in cells] == [1, None] * 4
+    assert {(body["echo"], body["logprobs"], body["max_tokens"]) for body in server.bodies} == {(True, 1, 0)}
+
+
+def test_a_base_model_generates_from_the_start_of_the_state(server):
+    server.has_chat_template, server.window = False, 130
+    assert [cell.accuracy for cell in run(server, length=8, mode="generate")] == [1] * 4
+    assert {(body["temperature"], *body["stop"]) for body in server.bodies} == {(0, "\n")}
+
+
+def test_thinking_that_never_closed_is_not_searched(server):
+    server.opens_thinking = True
+    assert counts(run(server, length=8)) == {"unparsed": 8}
+
+
+def test_a_wrong_name(server):
+    with pytest.raises(UsageError, match="serves served"):
+        harness.run(Model("olmo", base_url=server.url), "soluble")
+
+
+def install_vllm(monkeypatch, script):
+    Path("vllm").write_text(f"#!/bin/sh\necho $$ > pid\nenv > environment\n{script}\n")
+    Path("vllm").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+
+
+def has_ended():
+    try:
+        return psutil.Process(int(Path("pid").read_text())).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+SERVE = f'exec {sys.executable} {ROOT}/tests/providers.py "$@"'
+
+
+def test_the_server_is_started_and_stopped(monkeypatch, server):
+    install_vllm(monkeypatch, SERVE)
+    command = "run --model vllm:served --task soluble --length 8 --samples 3"
+    assert re.search(r"soluble +1.00", cli(command).stdout) and has_ended()
+    assert "secret" not in Path("environment").read_text()
+    assert "3 reused" in cli(command).stderr
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_the_server_does_not_outlive_the_harness(ending, monkeypatch):
+    if ending == signal.SIGKILL and sys.platform != "linux":
+        pytest.skip("only Linux tells a process that its parent has died")
+    install_vllm(monkeypatch, "exec sleep 100")
+    with start("run --model olmo --task soluble") as process:
+        until(Path("environment").exists)
+        process.send_signal(ending)
+    until(has_ended)
+
+
+def test_a_server_that_fails_shows_its_log(monkeypatch):
+    install_vllm(monkeypatch, "echo CUDA out of memory; exit 1")
+    assert "CUDA out of memory" in cli("run --model olmo --task soluble", status=2).stderr
+
+
+def test_without_vllm():
+    assert "pip install '.[vllm]'" in cli("run --model olmo --task soluble", status=2, env={"PATH": ""}).stderr
