@@ -99,6 +99,7 @@ class Reply(Struct, omit_defaults=True):
     logprobs: list[tuple[float, int]] = []  # for each choice, its total log-probability and its number of tokens
     input_tokens: int | None = None
     output_tokens: int | None = None
+    at_limit: bool = False  # It used every output token, whatever the server says of how it ended.
     model: str = ""  # as the provider names it
     detail: str = ""  # why the status is not `ok`
     window: int | None = None  # what an overflowing prompt did not fit

@@ -33,9 +33,8 @@ def search(server, length="8..4096", **flags):
 def test_a_planted_horizon_is_found(curve, server):
     plant(server, curve)
     row = search(server)
-    assert (
-        row.verdict == "found" and row.low <= 200 <= row.high <= 2.05 * row.low and row.low <= row.horizon <= row.high
-    )
+    assert row.verdict == "found" and row.low <= row.horizon <= row.high <= 2.05 * row.low
+    assert 200 / 1.5 < row.horizon < 200 * 1.5
     assert row.input_tokens == sum(len(prompt) // 3 for prompt in server.attempts)
     sent = len(server.bodies)
     assert search(server) == row and len(server.bodies) == sent

@@ -10,7 +10,7 @@ from harness.horizon.posterior import Array, Posterior
 from harness.scoring.score import SCORED, Score
 
 LENGTHS_PER_OCTAVE = 4
-LARGEST_ROUND = 8
+LARGEST_ROUND, ROUND_SHARE = 8, 0.15
 ENOUGH_AT_AN_END = 24
 TOKENS_PER_UPDATE, TOKENS_PER_PROMPT = 5, 150  # until the model has reported its own
 
@@ -47,10 +47,12 @@ class Search:
         asked = self._asked.total()
         if not self._longest or self._is_settled() or asked >= self._most_samples:
             return []
-        worth = self._posterior.information(self._longest) / self._tokens()
-        length = self._lengths[int(np.argmax(worth[: self._lengths.index(self._longest) + 1]))]
-        # Early replies change the choice most, so rounds start small.
-        count = min(1 + asked // 6, LARGEST_ROUND, self._most_samples - asked)
+        tokens = self._tokens()
+        worth = self._posterior.information(self._longest) / tokens
+        best = int(np.argmax(worth[: self._lengths.index(self._longest) + 1]))
+        length, spent = self._lengths[best], tokens @ [self._asked[length] for length in self._lengths]
+        # A round is sent at once, so it stakes only a small share of what has been spent on one choice.
+        count = min(1 + int(ROUND_SHARE * spent / tokens[best]), LARGEST_ROUND, self._most_samples - asked)
         self._asked[length] += count
         return [(length, number) for number in range(self._asked[length] - count, self._asked[length])]
 

@@ -7,6 +7,7 @@ from harness.backends.base import Backend, Request
 from harness.backends.faults import Broken
 from harness.backends.prices import find_price
 from harness.core import Reply, UsageError
+from harness.scoring.score import Score
 
 DEFAULT_CAP = 25.0
 FRAMING_TOKENS = 64  # what a provider wraps round a prompt
@@ -54,6 +55,12 @@ class Budget:
             return self._for_usage(fault.usage, 1)
         written = min(request.limit, math.ceil(seconds * FASTEST_TOKENS_PER_SECOND))
         return self.nothing._replace(charged=self.worst_case(request._replace(limit=written)))
+
+    def for_stored(self, score: Score) -> float:
+        # What was charged at an assumed price is charged again at the real one.
+        if self.price.known and score.cost_usd is None and score.output_tokens:
+            return self.price.of(score.input_tokens, score.output_tokens)
+        return score.charged_usd
 
     def total(self, bills: list[Bill]) -> Bill:
         costs = [bill.cost for bill in bills if bill.cost is not None]

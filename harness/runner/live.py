@@ -149,6 +149,7 @@ class Live:
                 reply = await backend.loglikelihood(sample.prompt, sample.continuations)
             else:
                 reply = await backend.generate(request)
+                reply.at_limit = 0 < request.limit <= (reply.output_tokens or 0)
             bill = self.budget.for_reply(reply, worst_case)
             self.gate.speed_up()
             return reply

@@ -86,7 +86,7 @@ class Session:
                 )
             self.asked[task.name].append(slot.id)
             score = self.runs[task.name].scores.get(slot.id)
-            self.budget.spent += score.charged_usd if score else 0
+            self.budget.spent += self.budget.for_stored(score) if score else 0
             if not score:
                 untried.append((task, slot))
             elif score.status == "error" or (

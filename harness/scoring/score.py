@@ -52,7 +52,7 @@ def read(reply: Reply, gold: Gold) -> Reading:
         state = read_continuation(gold.cue + reply.text, claims, finished=not ran_on)
     else:
         state = read_state(reply.text, claims)
-    if ran_on and len(state) < len(gold.state):
+    if (ran_on or reply.at_limit) and len(state) < len(gold.state):
         return Reading("truncated", {})
     return Reading("ok" if state else "unparsed", state)
 

@@ -46,7 +46,8 @@ def source_trace(shape: Shape, length: int, key: str) -> Trace:
     arrivals = [(number + 1) * swaps // (2 * shape.late) for number in range(shape.late)]
     pairs = _balanced_pairs(shape, swaps, draws) if shape.published else _uniform_pairs(present, arrivals, swaps, draws)
 
-    state = [*draws.distinct(shape.values, present), *[-1] * shape.late, draws.below(shape.values)]
+    # A late variable's first value is set aside from the start, so that no reset takes it.
+    state = [*draws.distinct(shape.values, shape.variables), draws.below(shape.values)]
     first = state.copy()
     statements = [(SET, target, state[target]) for target in draws.shuffled([*range(present), scratch])]
     written = [value for _, _, value in statements]
@@ -76,12 +77,11 @@ def source_trace(shape: Shape, length: int, key: str) -> Trace:
         done = at
         if event == "end":
             break
-        while (value := draws.below(shape.values)) in state:
-            pass
         if event == "arrival":
-            target, present = present, present + 1
-            first[target] = value
+            target, value, present = present, first[present], present + 1
         else:
+            while (value := draws.below(shape.values)) in state:
+                pass
             highest = max(priority[:present])
             tied = [variable for variable in range(present) if priority[variable] == highest]
             target = tied[draws.below(len(tied))]

@@ -1,0 +1,156 @@
+"""Real weights, through `hf:`, `transformers serve` and stock lm-eval."""
+
+import json
+import socket
+import subprocess
+import sys
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import Model, Problems, UsageError
+
+from conftest import cli, counts, records, until
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FEW = {"variables": 3}
+
+pytestmark = pytest.mark.xdist_group("torch")
+
+
+@pytest.fixture(params=["Olmo3", "OlmoHybrid"])
+def tiny(request):
+    """A base model with random weights, large enough that each token depends on those before it."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    tokenizer.chat_template = None
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_key_value_heads": 2}
+    config = getattr(transformers, f"{request.param}Config")(
+        **sizes,
+        **({"sliding_window": 16} if request.param == "Olmo3" else {}),
+        **dict.fromkeys(["pad_token_id", "eos_token_id"], 2),
+        num_hidden_layers=4,
+        vocab_size=len(tokenizer),
+        max_position_embeddings=600,
+        initializer_range=0.3,
+    )
+    network = getattr(transformers, f"{request.param}ForCausalLM")(config).eval()
+    assert len(set(config.layer_types)) == 2
+    network.save_pretrained("tiny")
+    tokenizer.save_pretrained("tiny")
+    return network, tokenizer
+
+
+def lm_eval_totals(pretrained, problems):
+    from lm_eval.api.instance import Instance
+    from lm_eval.models.huggingface import HFLM
+
+    pairs = [(row["prompt"], f" {choice}") for row in harness.sample(problems) for choice in row["choices"]]
+    peer = HFLM(pretrained, device="cpu", dtype="float32")
+    return [total for total, _ in peer.loglikelihood([Instance("loglikelihood", {}, pair, 0) for pair in pairs])]
+
+
+def our_totals(problems):
+    stored = {record["id"]: record["reply"]["logprobs"] for record in records()}
+    return [total for row in harness.sample(problems) for total, _ in stored[row["id"]]]
+
+
+def test_olmo_log_likelihoods_equal_lm_evals(tiny):
+    problems = Problems("soluble,general_finite", length=[3, 12], samples=1, mode="loglik", options=FEW)
+    assert {
+        cell.mode
+        for cell in harness.run("hf:tiny", Problems(problems.task, length=[3, 12], samples=1, options=FEW)).rows
+    } == {"loglik"}
+    assert our_totals(problems) == pytest.approx(lm_eval_totals("tiny", problems), abs=1e-3)
+
+
+def test_olmo_generates_in_a_batch_what_it_would_alone(tiny):
+    network, tokenizer = tiny
+    problems = Problems("aperiodic,general_finite", length=[6, 7], samples=2, mode="generate")
+    harness.run(Model("hf:tiny", max_output_tokens=5), problems)
+    stored = {record["id"]: record["reply"] for record in records()}
+    assert len({reply["text"] for reply in stored.values()}) > 4
+    for row in harness.sample(problems, chat=False):
+        tokens = tokenizer(row["prompt"], return_tensors="pt").input_ids
+        alone = network.generate(tokens, max_new_tokens=stored[row["id"]]["output_tokens"], do_sample=False)
+        assert stored[row["id"]]["text"] == tokenizer.decode(alone[0, tokens.shape[1] :])
+
+
+def test_overflow_a_lowered_limit_and_changed_weights(tiny):
+    network, tokenizer = tiny
+    assert counts(harness.run("hf:tiny", Problems("soluble", length=[8, 1_000_000], samples=1)).rows) == {
+        "ok": 1,
+        "overflow": 1,
+    }
+    problems = Problems("soluble", length=8, samples=1, mode="generate")
+    size = len(tokenizer.encode(next(harness.sample(problems, chat=False))["prompt"]))
+    assert counts(harness.run(Model("hf:tiny", window=size), problems).rows) == {"overflow": 1}
+    (cell,) = harness.run(Model("hf:tiny", window=size + 2), problems).rows
+    assert (cell.output_tokens, cell.counts["truncated"]) == (2, 1)
+    network.lm_head.weight.data += 1
+    network.save_pretrained("tiny")
+    assert harness.run(Model("hf:tiny", window=size + 2), problems).reused == 0
+
+
+def test_mistakes():
+    with pytest.raises(UsageError, match=r"Cannot load \./absent"):
+        harness.run("hf:./absent", "soluble")
+    with pytest.raises(UsageError, match="device cuda:99 is not available"):
+        harness.run(Model(f"hf:{SMOL}", device="cuda:99"), "soluble")
+
+
+def stock_lm_eval(arguments):
+    """Each sample's row in lm-eval's log, by id."""
+    path = cli("lm-eval --path").stdout.strip()
+    command = [sys.executable, "-m", "lm_eval", *arguments.split(), "--include_path", path, "--log_samples"]
+    subprocess.run([*command, "--output_path", "peer"], check=True)
+    rows = (json.loads(line) for file in Path("peer").rglob("samples_*") for line in file.read_text().splitlines())
+    return {row["doc"]["id"]: row for row in rows}
+
+
+def test_stock_lm_eval_scores_the_real_model_as_we_do():
+    problems = Problems("aperiodic,general_finite", length=8, samples=3, mode="loglik", options=FEW)
+    cells = harness.run(Model(f"hf:{SMOL}", device="cpu"), problems).rows
+    peer = stock_lm_eval(
+        f"--model hf --model_args pretrained={SMOL},dtype=float32 --device cpu --batch_size 5 --limit 3 "
+        "--tasks statebench_aperiodic_8_loglik,statebench_general_finite_8_loglik "
+        '--metadata {"statebench":{"variables":3}}'
+    )
+    totals = [float(response[0]) for row in harness.sample(problems) for response in peer[row["id"]]["filtered_resps"]]
+    assert our_totals(problems) == pytest.approx(totals, abs=1e-3)
+    for record in records():
+        means = [total / count for total, count in record["reply"]["logprobs"]]
+        assert peer[record["id"]]["exact_match"] == (means.index(max(means)) == record["gold"]["right_choice"])
+    assert 0 < sum(cell.correct for cell in cells) == sum(row["exact_match"] for row in peer.values()) < 6
+
+
+def test_transformers_serve_answers_as_the_local_weights_do():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    flags = f"--host 127.0.0.1 --port {port} --device cpu --dtype float32".split()
+    url, problems = f"http://127.0.0.1:{port}", Problems("aperiodic", length=4, samples=2, options=FEW)
+
+    def is_up():
+        with suppress(OSError), urllib.request.urlopen(f"{url}/health"):
+            return True
+
+    Path(".env").write_text("OPENAI_API_KEY=unused")
+    with subprocess.Popen([Path(sys.executable).with_name("transformers"), "serve", *flags]) as process:
+        try:
+            harness.run(Model(f"hf:{SMOL}", max_output_tokens=12, device="cpu"), problems, out="hf")
+            until(is_up)
+            for provider in ("compatible", "openai"):
+                model = Model(f"{provider}:{SMOL}", base_url=f"{url}/v1", max_output_tokens=12, concurrency=1)
+                assert harness.run(model, problems, out=provider).complete
+        finally:
+            process.kill()
+    local, *served = ({r["id"]: r["reply"]["text"] for r in records(out)} for out in ("hf", "compatible", "openai"))
+    assert served == [local, local]
+    assert counts(harness.read_report(".")) == {"truncated": 6}
