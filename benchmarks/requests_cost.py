@@ -17,8 +17,8 @@ CONCURRENCY = 32
 # A plain lm-eval task on the same prompts, so that none of our code is timed as the peer's.
 PEER_TASK = """\
 task: peer
-dataset_path: json
-dataset_kwargs: {data_files: {test: problems.jsonl}}
+dataset_path: parquet
+dataset_kwargs: {data_files: {test: problems.parquet}}
 test_split: test
 output_type: generate_until
 doc_to_text: prompt
@@ -56,7 +56,7 @@ def measure(url: str, length: int, samples: int) -> dict[str, Cost]:
         "lm-eval": [f"{BIN}/lm_eval", "--model", "local-chat-completions", "--model_args", peer, *peer_flags],
     }
     with tempfile.TemporaryDirectory() as folder:
-        process_cost([f"{BIN}/harness", "export", "problems.jsonl", *problems], folder)
+        process_cost([f"{BIN}/harness", "export", "problems.parquet", *problems], folder)
         Path(folder, "peer.yaml").write_text(PEER_TASK)
         environment = {"OPENAI_API_KEY": "unused", "HF_HOME": folder, "HF_HUB_OFFLINE": "1"}
         return {name: process_cost(command, folder, environment) for name, command in commands.items()}

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from random import Random
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -40,6 +40,12 @@ def needing_extra(extra: str, feature: str) -> Iterator[None]:
 def digest(*parts: object, size: int = 16) -> str:
     """A hash of plain data that is the same on every machine."""
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:size]
+
+
+@lru_cache(maxsize=8)
+def _id_suffix(options_hash: str, split: str, seed: int) -> str:
+    """Keeps a reply from ever being matched with a problem of another seed or other options."""
+    return digest(options_hash, split, seed, size=6)
 
 
 class Slot(NamedTuple):
@@ -200,8 +206,7 @@ class Task(ABC):
         return {field.name: value for field in fields if (value := getattr(self, field.name)) != field.default}
 
     def slot(self, split: str, seed: int, length: int, number: int) -> Slot:
-        # The suffix keeps a reply from ever being matched with a problem of another seed or other options.
-        suffix = digest(self._options_hash, split, seed, size=6)
+        suffix = _id_suffix(self._options_hash, split, seed)
         return Slot(f"{self.name}-{length}-{number}-{suffix}", split, seed, length, number)
 
     def slots(self, split: str, seed: int, lengths: Sequence[int] | None, samples: int) -> Iterator[Slot]:

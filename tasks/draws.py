@@ -1,6 +1,7 @@
 """Random choices that are the same on every machine and in every version of Python."""
 
 from collections.abc import Iterable, Sequence
+from math import floor
 from random import Random
 from typing import TypeVar
 
@@ -15,11 +16,11 @@ class Draws:
         self.random = Random("/".join(map(str, key))).random
 
     def below(self, bound: int) -> int:
-        return int(self.random() * bound)
+        return floor(self.random() * bound)
 
     def picks(self, items: Sequence[T], count: int, among_first: int | None = None) -> list[T]:
-        random, bound = self.random, among_first or len(items)
-        return [items[int(random() * bound)] for _ in range(count)]
+        random, bound = self.random, float(among_first or len(items))
+        return [items[floor(random() * bound)] for _ in range(count)]
 
     def shuffled(self, items: Iterable[T]) -> list[T]:
         random = self.random

@@ -1,7 +1,9 @@
 """Turns a problem's text into the prompt and the right reply, for each mode and kind of model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import Any
 
 from harness.core import Gold, Style
@@ -17,6 +19,11 @@ class Question:
     placeholder: str
     closing: str = ""  # leads from the problem to its state, for a model that continues text
 
+    @cached_property
+    def _state_answer(self) -> Callable[[tuple[tuple[str, str], ...]], str]:
+        # Every sample shows the same blank form, and twins share their answer.
+        return lru_cache(maxsize=8)(self.macros["state_answer"])
+
     def pose(self, program: str, state: str, opening: str, gold: Gold, style: Style) -> tuple[str, str]:
         """The problem as shown, and its answer. `state` is the gold state in the format's words, from `opening` on."""
         if style.mode == "choice":
@@ -27,7 +34,7 @@ class Question:
             gold.cue = self.macros["marker"]
             return f"{problem}\n\n{gold.cue}", answer.removeprefix(gold.cue)
         if style.chat:
-            return program, self.macros["state_answer"](gold.state)
+            return program, self._state_answer(tuple(gold.state.items()))
         problem = f"{program}\n\n{self.closing}" if self.closing else program
         if style.mode == "loglik":
             return problem, f" {state}"
@@ -37,5 +44,5 @@ class Question:
     def prompt(self, examples: Sequence[tuple[str, str]], problem: str, names: Iterable[str], style: Style) -> str:
         if not style.chat:
             return str(self.macros["completion"](examples, problem))
-        form = style.mode == "generate" and self.macros["state_answer"](dict.fromkeys(names, self.placeholder))
+        form = style.mode == "generate" and self._state_answer(tuple(zip(names, repeat(self.placeholder))))
         return str(self.macros["chat"](self.rules, examples, problem, self.question, form))

@@ -1,9 +1,10 @@
 """How much of a trace its answer depends on."""
 
 from bisect import bisect_right
+from operator import length_hint
 
 from harness.core import Tags
-from harness.tasks.statebench.trace import COPY, SET, Statement, Trace
+from harness.tasks.statebench.trace import ADD, COPY, Statement, Trace
 
 
 def difficulty(statements: list[Statement], trace: Trace) -> Tags:
@@ -24,17 +25,20 @@ def _origins(statements: list[Statement], variables: int) -> list[tuple[int, int
     """For each final value, the position of the constant that it comes from, and the hops from there."""
     origins = []
     hops = [0] * variables + [-1]  # -1 for a variable whose value does not reach the answer
-    position = len(statements)
-    for operation, target, operand in reversed(statements):
-        position -= 1
-        if (count := hops[target]) >= 0:
+    earlier = reversed(statements)
+    for operation, target, operand in earlier:
+        if (count := hops[target]) < 0:
+            continue
+        if operation == ADD:
+            hops[target] = count + 1
+        elif operation == COPY:
             hops[target] = -1
-            if operation != SET:
-                hops[operand if operation == COPY else target] = count + 1
-            else:
-                origins.append((position, count))
-                if len(origins) == variables:
-                    break
+            hops[operand] = count + 1
+        else:
+            hops[target] = -1
+            origins.append((length_hint(earlier), count))
+            if len(origins) == variables:
+                break
     return origins
 
 

@@ -110,7 +110,8 @@ class StateBench(Task):
 
     def _key(self, slot: Slot) -> str:
         """Seeds a problem. The level, format, mode and filler are no part of it, so they all show the same trace."""
-        return "/".join(map(str, (*self.shape, slot.split, slot.seed, slot.length, slot.number)))
+        shape = f"{self.protocol}/{self.variables}/{self.values}/{self.late}"
+        return f"{shape}/{slot.split}/{slot.seed}/{slot.length}/{slot.number}"
 
     def _pose(self, key: str, length: int, style: Style, words: Wording) -> Posed:
         source = trace.source_trace(self.shape, length, key)

@@ -1,8 +1,10 @@
 """The source trace of swaps and resets, and its twin at each level. Variables and values are numbers here."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, lru_cache
+from itertools import repeat
+from operator import itemgetter
 from typing import NamedTuple
 
 from harness.tasks.draws import Draws
@@ -27,6 +29,7 @@ class Shape(NamedTuple):
 class Trace(NamedTuple):
     shape: Shape
     statements: list[Statement]
+    targets: list[int]
     written: list[int]  # the value that each statement writes
     first: list[int]  # each variable's first value
     final: list[int]
@@ -58,10 +61,10 @@ def source_trace(shape: Shape, length: int, key: str) -> Trace:
     opening, constants = len(statements), []
 
     # A reset goes to the variable with the most swaps to come, then the fewest resets: a swap outweighs any resets.
-    priority = [0] * shape.variables
+    priority, swap_weight = [0] * shape.variables, MOST_RESETS + 1
     for x, y in pairs:
-        priority[x] += MOST_RESETS + 1
-        priority[y] += MOST_RESETS + 1
+        priority[x] += swap_weight
+        priority[y] += swap_weight
 
     done, swap_statements = 0, _swap_statements(scratch)
     events = [(at, "arrival") for at in arrivals] + [(number * span // resets, "reset") for number in range(resets)]
@@ -72,8 +75,8 @@ def source_trace(shape: Shape, length: int, key: str) -> Trace:
             state[x] = held_y
             statements += swap_statements[x][y]
             written += held_x, held_y, held_x
-            priority[x] -= MOST_RESETS + 1
-            priority[y] -= MOST_RESETS + 1
+            priority[x] -= swap_weight
+            priority[y] -= swap_weight
         done = at
         if event == "end":
             break
@@ -82,15 +85,16 @@ def source_trace(shape: Shape, length: int, key: str) -> Trace:
         else:
             while (value := draws.below(shape.values)) in state:
                 pass
-            highest = max(priority[:present])
-            tied = [variable for variable in range(present) if priority[variable] == highest]
+            highest = max(rivals := priority[:present])
+            tied = [variable for variable, rank in enumerate(rivals) if rank == highest]
             target = tied[draws.below(len(tied))]
             priority[target] -= 1
         state[target] = value
         constants.append(len(statements))
         statements.append((SET, target, value))
         written.append(value)
-    return Trace(shape, statements, written, first, state, opening, constants)
+    targets = list(map(itemgetter(1), statements))
+    return Trace(shape, statements, targets, written, first, state, opening, constants)
 
 
 @cache
@@ -134,37 +138,29 @@ def soluble(trace: Trace, key: str) -> list[Statement]:
     stops = trace.written if trace.shape.published else _scattered(trace, Draws(key, "increments"))
     state, statements = trace.first.copy(), []
     for (operation, target, _), value in zip(trace.statements, stops, strict=True):
-        statements.append((ADD, target, (value - state[target]) % size) if operation else (SET, target, value))
+        statements.append((SET, target, value) if operation == SET else (ADD, target, (value - state[target]) % size))
         state[target] = value
     return statements
 
 
 def _scattered(trace: Trace, draws: Draws) -> list[int]:
     """Uniform values for the copies to write, except the last write to each variable."""
-    stops = draws.picks(range(trace.shape.values), len(trace.written))
+    stops = draws.picks(list(range(trace.shape.values)), len(trace.written))
     initial = range(trace.shape.variables - trace.shape.late + 1)
-    for position in (*initial, *trace.constants, *_last_writes(trace)):
+    backwards = trace.targets[::-1]
+    last_writes = [-1 - backwards.index(variable) for variable in range(len(trace.final))]
+    for position in (*initial, *trace.constants, *last_writes):
         stops[position] = trace.written[position]
     return stops
 
 
-def _last_writes(trace: Trace) -> Iterator[int]:
-    unseen = set(range(len(trace.final)))
-    for position in reversed(range(len(trace.statements))):
-        if (target := trace.statements[position][1]) in unseen:
-            unseen.remove(target)
-            yield position
-            if not unseen:
-                return
-
-
 def aperiodic(trace: Trace, key: str) -> list[Statement]:
-    return [(SET, statement[1], value) for statement, value in zip(trace.statements, trace.written, strict=True)]
+    return list(zip(repeat(SET), trace.targets, trace.written))
 
 
 def r_trivial(trace: Trace, key: str) -> list[Statement]:
     repeats = [(SET, target, value) for target, value in enumerate(trace.first)]
-    return [repeats[statement[1]] for statement in trace.statements]
+    return [repeats[target] for target in trace.targets]
 
 
 Level = Callable[[Trace, str], list[Statement]]
