@@ -17,7 +17,7 @@ SENTENCES = {
     "cubes": (
         r"Paint cube (?P<to>\w+) (?P<value>\w+)\.",
         r"Paint cube (?P<to>\w+) the colour that cube (?P<source>\w+) is now\.",
-        r"Paint cube (?P<to>\w+) the colour (?P<amount>\d+) places? after its own on the wheel\.",
+        r"Paint cube (?P<to>\w+) the colour (?P<amount>\d+) places? after its current colour on the wheel\.",
     ),
     "lights": (
         r"The (?P<to>\w+) light is set to pattern (?P<value>\d+)\.",

@@ -241,3 +241,52 @@ for unit in {units!r}:
 @pytest.mark.parametrize(("correct", "n"), [(0, 1), (0, 20), (7, 20), (20, 20), (999, 1000)])
 def test_intervals_agree_with_scipy(correct, n):
     assert wilson(correct, n) == pytest.approx(tuple(binomtest(correct, n).proportion_ci(method="wilson")))
+
+
+RIGHT, WRONG = "a = 3; b = 7", "a = 7; b = 3"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (f"ANSWER: {RIGHT}\n\nVerification:\nStep 1 result: {WRONG}", BOTH),
+        (f"ANSWER: {RIGHT}\n\nIf you skip the last swap, the answer would be {WRONG}.", BOTH),
+        (f"ANSWER: {RIGHT}\n\nFinal answer: see above.", BOTH),
+        (f"ANSWER: {WRONG}\n\nHmm, that's not right. The correct values are {RIGHT}.", BOTH),
+        ("ANSWER: a = 3; b = 9\n\nCorrection: b = 7.", BOTH),
+        ("| Variable | Old value | New value |\n|-|-|-|\n| a | 7 | 3 |\n| b | 3 | 7 |", BOTH),
+        (json.dumps([{"name": "a", "value": 3}, {"name": "b", "value": 7}], indent=2), BOTH),
+        (json.dumps({"answer": RIGHT, "reasoning": f"We had {WRONG}."}), BOTH),
+        (f"Step 1 result: {WRONG}\nStep 2: swap them\nSo at the end {RIGHT}.", BOTH),
+        (f"ANSWER: {WRONG}\n\nI missed a swap.\n\nFinal: {RIGHT}", BOTH),
+        (f"ANSWER: {RIGHT}, though b may be 9", {"a": "3"}),
+        (f"Either {WRONG}\nor {RIGHT}", {}),
+        ("ANSWER: $a~=~3$, $b~=~7$", BOTH),
+        ("ANSWER: a = 3 (not sure, maybe 7); b = 7", {"b": "7"}),
+        ("ANSWER: a = 3 + TMP; b = 7", {"b": "7"}),
+        (f"ANSWER: {RIGHT}\n\nNo, that is wrong.", {}),
+        (f"ANSWER: {RIGHT}\n\nIt could also be {WRONG}.", {}),
+        (f"The answer is not {RIGHT}.", {}),
+        ("### Initial values\n- TMP = 1\n- a = 3\n- b = 7", {}),
+        (f"After 10 statements: {RIGHT}\n\nShall I continue?", {}),
+    ],
+)
+def test_what_surrounds_an_answer(reply, expected):
+    assert read_answer(reply, "ab") == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        *((reply, BOTH) for reply in ["ANSWER: <B>", "ANSWER: I think B", "Only option B matches.", "answer: b"]),
+        ("ANSWER: B\n\nWait, c is unchanged, so that's fine.", BOTH),
+        ("ANSWER: B\n\nActually, A is close.\nIt says a = 7, b = 3.", BOTH),
+        ("A. no\nB. yes\nC. no\n\nThe correct option is B.", BOTH),
+        ("ANSWER: B (a and b are swapped)", BOTH),
+        ("ANSWER: C\n\nWait, I mis-swapped. It should be B.", BOTH),
+        ("The final values are:\na → 1\nb → 1\nNo option matches.", {}),
+        *((reply, {}) for reply in ["ANSWER: B, but it could also be C", "ANSWER: B\nor C", "I cannot pick B."]),
+    ],
+)
+def test_what_surrounds_a_letter(reply, expected):
+    assert read(Reply("ok", reply), CHOICES).state == expected

@@ -100,7 +100,7 @@ GOLDEN = {
     "": "d028fd26156af40c",
     "--mode choice --set protocol=published --set variables=5": "035e6bddd6159018",
     "--mode loglik --format rooms --set late=2 --set filler=hard": "2ba67ee3a5c046eb",
-    "--format cubes --completion --mode generate --set shots=1": "5de0dd64ab3a76d9",
+    "--format cubes --completion --mode generate --set shots=1": "c5baefd4bbc350f5",
     "--format haystack --seed 7 --set filler=medium": "5768e39c5f2a879e",
     "--format lights --mode choice": "2cff8d0d74afb8a5",
     "--format spreadsheet --set variables=64": "4fca88138341b690",

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from harness.api.evaluate import Results
 from harness.api.inspect import as_row
-from harness.core import Gold, Record, Reply, Run, Sample, UsageError, digest
+from harness.core import Gold, Record, Reply, Run, Sample, Status, UsageError, digest
 from harness.report.cells import Cell, summarize
 from harness.store import FORMAT_VERSION, locate
 from harness.tables import read_rows, write_rows
@@ -22,7 +22,11 @@ log = logging.getLogger(__name__)
 
 File = str | PathLike[str]
 SPREADSHEET_CELL = 32_767
-CUT_SHORT = ("length", "max_tokens", "max_output_tokens", "truncated")
+FINISH_REASONS: dict[str, Status] = {
+    **dict.fromkeys(["length", "max_tokens", "max_output_tokens", "truncated"], "truncated"),
+    **dict.fromkeys(["content_filter", "refusal", "refused", "safety"], "refused"),
+    **dict.fromkeys(["error", "abort"], "error"),
+}
 
 
 class Scoring(Struct):
@@ -88,8 +92,8 @@ def _read_replies(path: Path) -> dict[str, list[Reply]]:
         text = "" if row["reply"] is None else row["reply"]
         if not isinstance(text, str):
             raise UsageError(f"In {path}, the reply for {row['id']} is not text. Give the model's words as one string.")
-        cut_short = str(row["finish_reason"]).strip().lower() in CUT_SHORT
-        reply = Reply("truncated" if cut_short else "ok", text.replace("\r\n", "\n").rstrip())
+        status = FINISH_REASONS.get(str(row["finish_reason"]).strip().lower(), "ok")
+        reply = Reply(status, text.replace("\r\n", "\n").strip(" ").rstrip())
         if len(text) == SPREADSHEET_CELL:
             log.warning(
                 "The reply for %s fills a spreadsheet cell exactly, so its end was cut off. Use JSONL.", row["id"]
@@ -121,7 +125,7 @@ def _one_reply(replies: list[Reply]) -> Reply:
 
 def _name_mismatches(given: dict[str, list[Reply]], ids: list[str]) -> None:
     known = set(ids)
-    repeated = {id: _one_reply(replies).status == "error" for id, replies in given.items() if len(replies) > 1}
+    repeated = {id: _one_reply(replies) != replies[0] for id, replies in given.items() if len(replies) > 1}
     kinds = {
         "Unknown ids, not scored": [id or "(blank)" for id in given if id not in known],
         "Missing ids, counted as errors": [id for id in ids if id not in given],

@@ -1,5 +1,6 @@
 """The `harness` command: its exit statuses, and where its messages go."""
 
+import io
 import logging
 import os
 import signal
@@ -24,6 +25,8 @@ def main() -> None:
     log.addHandler(Messages())
     log.setLevel(logging.INFO)
     log.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     try:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class TaskFlags:
     task: list[str]
     """Tasks, separated by commas. statebench is all four levels."""
-    length: list[str] | None = None
+    length: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
     """Updates in a trace, as a list (8,64,512) or a doubling range (8..4096)."""
     seed: int = 0
     """Chooses the problems."""
@@ -55,7 +55,7 @@ class TaskFlags:
         )
 
 
-Tasks = Annotated[TaskFlags, Parameter(name="*", group="Problems", consume_multiple=True)]
+Tasks = Annotated[TaskFlags, Parameter(name="*", group="Problems")]
 Models = Annotated[Model, Parameter(name="*", group="Model")]
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 Out = Annotated[str, Parameter(help="The folder that holds the runs.")]

@@ -87,9 +87,9 @@ class HarnessTask(Task):  # type: ignore[misc]
         super().build_all_requests(**{**arguments, "cache_requests": False})
         if not self._loglik:
             # One limit for all, since lm-eval batches only requests whose settings are equal.
-            limit = min(instance.args[1]["max_gen_toks"] for instance in self.instances)
+            self._limit = min(instance.args[1]["max_gen_toks"] for instance in self.instances)
             for instance in self.instances:
-                instance.args[1]["max_gen_toks"] = limit
+                instance.args[1]["max_gen_toks"] = self._limit
 
     def fewshot_context(self, doc: Doc, **arguments: Any) -> Any:
         problems, (task,) = self.problems, self.problems.tasks
@@ -116,8 +116,7 @@ class HarnessTask(Task):  # type: ignore[misc]
             settings = normalize_gen_kwargs(self.config.generation_kwargs, default)
             if not self._chat:
                 settings["until"] = ["\n"]
-            # Given text and no tokens, an API model passes the prompt on whole.
-            if getattr(self._model, "tokenized_requests", True) and hasattr(self._model, "max_length"):
+            if self._counts_tokens:
                 room = self._room(self._tokens(ctx), min(settings["max_gen_toks"], LEAST_ROOM))
                 settings["max_gen_toks"] = min(settings["max_gen_toks"], room)
             requests = [(ctx, settings)]
@@ -128,7 +127,10 @@ class HarnessTask(Task):  # type: ignore[misc]
             counts = self._token_counts[doc["id"]]
             reply = Reply("ok", logprobs=[(total, count) for (total, _), count in zip(results, counts, strict=True)])
         else:
-            reply = Reply("ok", results[0] or "")
+            # lm-eval does not say why a reply ended. Its tokens may add up a little differently the second time.
+            text = results[0] or ""
+            at_limit = self._counts_tokens and text and self._tokens(text) >= 0.98 * self._limit
+            reply = Reply("truncated" if at_limit else "ok", text)
         scored = score(self._samples[doc["id"]].record(reply))
         return dict(
             zip(
@@ -143,6 +145,11 @@ class HarnessTask(Task):  # type: ignore[misc]
 
     def higher_is_better(self) -> dict[str, bool]:
         return METRICS
+
+    @property
+    def _counts_tokens(self) -> bool:
+        """An API model that is given text and no tokens passes the prompt on whole."""
+        return getattr(self._model, "tokenized_requests", True) and hasattr(self._model, "max_length")
 
     def _tokens(self, text: str) -> int:
         tokens = self._model.tok_encode(text) if hasattr(self._model, "tok_encode") else None

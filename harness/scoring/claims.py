@@ -16,8 +16,13 @@ GLUE = (
     "|a|set|located|painted|colou?red|values?|number|no\\.|magic|room|cell|cube|light|pattern|blink|colou?r|variable"
     "|name|state|key|word|person|status"
 )
-HEDGE = "or|either|maybe|perhaps|possibly|probably|likely|alternatively|else|it|could|might|and|between|through|vs"
+UNSURE = "or|either|maybe|perhaps|possibly|alternatively|could|might|may|if"
+HEDGE = f"{UNSURE}|probably|likely|else|it|and|between|through|vs|not|sure|but|also"
+EMOJI = "\u2600-\u27bf\u2b1b\u2b1c\U0001f300-\U0001faff"
+UNSURE_WORD = re.compile(rf"\b(?:{UNSURE})\b")
 LEAD = "so|thus|therefore|hence|then|while|whereas|we|get|that|i|think"
+EARLY_COLUMN = r"\b(?:initial|start|old|before|previous|original)"
+VALUE_COLUMNS = (r"\b(?:final|end|new|result|after)", "value|colou?r|room|pattern|number")  # the surest first
 
 
 class Claims:
@@ -35,13 +40,15 @@ class Claims:
         self._name, self._value = re.compile(name), re.compile(value)
         self._head = re.compile(
             rf"(?P<name>{name})(?:'s)?(?: ?\([a-z ]{{1,30}}\))?[)\]]?"
-            rf"(?:{glue}{{0,4}}(?: ?, value)? ?(?P<symbol>[=:→←|]|- )"
+            rf"(?:{glue}{{0,4}}(?: ?,{glue}{{1,2}})? ?(?P<symbol>[=:→←|]|- )"
             rf"|(?={glue}{{1,8}} ?#?{value})|(?=,? ?\(?{value} ?(?:[,;.)]|$)))"
             rf"|(?<![\w'])(?!(?:{GLUE})\b|{value})[a-z]\w*+ ?(?P<other>=)"
         )
-        self._stated = re.compile(rf"(?:[ (\[<#:]|\b(?:{GLUE}|probably|likely)(?!\w)){{0,20}}?({value})")
+        self._stated = re.compile(rf"(?:[ (\[<#:{EMOJI}]|\b(?:{GLUE}|probably|likely)(?!\w)){{0,20}}?({value})")
         self._another = re.compile(rf"(?:\W|\b(?:{GLUE}|{HEDGE})\b){{0,20}}?({value})")
-        self._remark = re.compile(rf"({value}) ?\((?! ?(?:{HEDGE})\b)(?=[^()]{{0,200}}[a-z])[^()]{{0,200}}\)")
+        self._remark = re.compile(
+            rf"({value}) ?\((?![^()]{{0,200}}\b(?:{UNSURE})\b|{value}\))(?=[^()]{{0,200}}[a-z])[^()]{{0,200}}\)"
+        )
         self._bare = re.compile(rf"(?:{name}|{value}|\b(?:{GLUE}|{HEDGE}|{LEAD})\b|'s|\W)*+")
         between = r"(?: ?[,;|] ?(?:and )?| and | )"
         self._name_run = re.compile(rf"{name}(?:{between}{name})++")
@@ -109,9 +116,8 @@ class Claims:
         header = [self._cell_name(cell) for cell in rows[0]]
         if sum(map(bool, header)) > 1:
             return ["; ".join(f"{name} = {cell}" for name, cell in zip(header, rows[-1], strict=False) if name)]
-        headed = [
-            at for word in ("final|end", "value") for at, cell in enumerate(rows[0]) if re.search(word, cell) and at
-        ]
+        later = [(at, cell) for at, cell in enumerate(rows[0]) if at and not re.search(EARLY_COLUMN, cell)]
+        headed = [at for words in VALUE_COLUMNS for at, cell in later if re.search(words, cell)]
         column = headed[0] if headed and not any(header) else -1
         named = [(next(filter(None, map(self._cell_name, row)), ""), row) for row in rows]
         return [f"{name} = {row[column]}" for name, row in named if name and len(row) > max(column, 1)] or lines
@@ -134,9 +140,11 @@ class Claims:
 
     def _value_in(self, said: str) -> str | None:
         # Working, as in "a = 98 + 5 = 3" or "a: 5 → 3", ends on its result.
-        clause = re.split("[;,]", said, maxsplit=1)[0].rstrip(" =→")
+        clause = re.split(";|,(?! mod)", said, maxsplit=1)[0].rstrip(" =→")
         stated = self._stated.match(said, max(clause.rfind("="), clause.rfind("→")) + 1)
-        if not stated:
+        if not stated or said[stated.end() :].lstrip().startswith(("+", "×", "plus", "minus")):
+            return None
+        if (unsure := UNSURE_WORD.search(said, stated.end())) and self._value.search(said, unsure.end()):
             return None
         value, another = self._canonical(stated[1]), self._another.match(said, stated.end())
         # A colour may come with its place on the wheel, which is not a second opinion.

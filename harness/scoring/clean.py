@@ -21,18 +21,22 @@ _STEPS = [
         ("<", r"</t[dh]>\s*+(?=<t[dh])", " | "),
         ("<", r"<sub>(\d{1,3})</sub>", r"\1"),
         ("<", r"</?(?:strong|em|code|pre|span|[ou]l|table|t[dh]|thead|tbody|[biu](?=>))\b[^<>]{0,200}>", " "),
+        ('"', r',\s*+(?="(?:value|number|colou?r|pattern|room|magic number)")', ", "),
+        ('"', r'"(?:reasoning|explanation|steps|notes?)" ?: ?"(?:[^"\\]|\\.){0,20000}+"', "\n"),
         ("`", r"```\w*+", "\n"),
         ("\\", r"\\(?:begin|end)\{[a-z*]{1,20}\}(?:\{[lcr| ]{1,80}\})?|\\\\(?![a-z]{4})(?:\[\w{1,8}\])?", "\n"),
         # A box marks the answer if it holds several values or a letter; around one value it is only decoration.
         (
             "\\",
-            r"(?<![=:] )(?<![=:])\\boxed\{(?=[^\n{}]{0,200}[,;]|(?:\\\w{1,8}\{)?\(?[a-j]\)?\}(?! ?=))",
+            r"(?<![=:] )(?<![=:])\\boxed\{(?=[^\n{}]{0,200}[,;]|(?:\\\w{1,8}\{)?\(?§?[a-h]\)?\}(?! ?=))",
             " answer is ",
         ),
         ("\\", r"\\(?:long)?(?:to|rightarrow|mapsto|implies)\b", "→"),
         ("\\", r"\\(?:long)?(?:gets|leftarrow)\b", "←"),
         ("\\", r"\\(?:equiv|coloneqq)\b", "="),
         ("\\", r"\\(?:neq?|approx|[lg]eq?|pm|times|cdot)\b", "≠"),
+        ("\\", r"\\(?:text)?color\{\w{1,20}\}", " "),
+        ("$", r"\$([a-z])\$(?=\d)", r"\1"),
         ("\\", r"\\[pb]?mod\b", " mod "),
         ("\\", r"\\(?:lor|vee)\b", " or "),
         ("\\", r"\\n(?=\W|[a-z]\w{0,12} ?[=:])", "\n"),
@@ -44,7 +48,7 @@ _STEPS = [
         (">", r"-{1,3}>|={1,2}>", "→"),
         ("<", r"<-{1,3}", "←"),
         ("=", r"[?:=]=", "="),
-        ("", r"(?:[^\S\n]|[*_`$\"{}\\]|(?<![a-z])'|'(?!s\b|t\b))++", " "),
+        ("", r"(?:[^\S\n]|[*_`$~\"{}\\]|(?<![a-z])'|'(?!s\b|t\b))++", " "),
         ("", r"^ ?(?:(?:\d{1,3}[.)]|[-+•◦‣·>]|#++) )++", ""),
     ]
 ]
@@ -77,10 +81,13 @@ def without_reasoning(text: str) -> str:
     return "\n".join(kept if inside else [*kept, text[start:]])
 
 
-def plain(text: str) -> str:
+def plain(text: str, mark_capitals: bool = False) -> str:
+    """`mark_capitals` puts § before each lone capital, to tell the option B from the variable b."""
     text = html.unescape(text).replace("\r\n", "\n").replace("\r", "\n")
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.translate({ord(c): _plain_character(c) for c in set(text)}))
+    if mark_capitals:
+        text = re.sub(r"(?<![^\W_]|['\\/])(?=[A-H](?![^\W_]|'\w))|(?<=[A-H]/)(?=[A-H]\b)", "§", text)
     text = text.lower()
     for needs, pattern, replacement in _STEPS:
         if not needs or any(character in text for character in needs):

@@ -49,7 +49,7 @@ def read(reply: Reply, gold: Gold) -> Reading:
         choice = _choice(reply, gold, claims)
         state = {} if choice is None else _state_of(choice, gold, claims)
     elif gold.cue:
-        state = read_continuation(gold.cue + reply.text, claims, finished=not ran_on)
+        state = read_continuation(f"{gold.cue} {reply.text}", claims, finished=not ran_on)
     else:
         state = read_state(reply.text, claims)
     if (ran_on or reply.at_limit) and len(state) < len(gold.state):
@@ -88,10 +88,11 @@ def _choice(reply: Reply, gold: Gold, claims: Claims) -> int | None:
     if reply.logprobs:
         means = [total / tokens for total, tokens in reply.logprobs]
         return means.index(max(means))
-    text = gold.cue + reply.text.partition("\n")[0] if gold.cue else reply.text
+    text = gold.cue + " " + reply.text.partition("\n")[0] if gold.cue else reply.text
     picks = read_letters(text)
-    # A model may write the state out, in place of its letter or against it.
-    if state := read_state(text, claims):
+    # A model may write the state out in place of its letter, or beside it and against it.
+    last_line = text.rstrip().rpartition("\n")[2]
+    if state := read_state(last_line * ("answer" in last_line.lower()) if picks else text, claims):
         picks |= {index for index in range(len(gold.choices)) if _state_of(index, gold, claims) == state}
     return min(picks) if len(picks) == 1 and min(picks) < len(gold.choices) else None
 

@@ -124,6 +124,8 @@ class Dataset(Task):
         return iter(sorted(slots, key=lambda slot: (slot.number, slot.length)))
 
     def sample(self, slot: Slot, style: Style) -> Sample:
+        if style.format not in self.formats:
+            raise UsageError("The data set's rows have their own wording. Leave out --format, and choose a config.")
         row = self._row(slot.id)
         try:
             values = [row.surface_values[index] for index in row.final_state]

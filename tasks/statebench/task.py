@@ -19,6 +19,7 @@ from harness.tasks.statebench.wording import FORMATS, Wording, wording
 
 MOST_LINES = 11_000_000  # the longest trace with 90% filler
 EXAMPLE_LENGTH = 16
+UPDATES_PER_VARIABLE = 32  # from which the audit finds no shortcut
 
 
 class Posed(NamedTuple):
@@ -72,6 +73,15 @@ class StateBench(Task):
     @property
     def output_limit(self) -> int | None:
         return 16_384 if self.shape.published else None
+
+    @property
+    def caveat(self) -> str:
+        if self.variables > 8 or self.late:
+            enough = UPDATES_PER_VARIABLE * self.variables * (2 if self.late else 1)
+            return (
+                f"Below length {enough:,} some variables change so seldom that options can be picked without tracking."
+            )
+        return ""
 
     def check_length(self, length: int) -> None:
         if length < self.late:
@@ -165,4 +175,4 @@ class GeneralFinite(StateBench):
     def caveat(self) -> str:
         if self.variables < 5:
             return f"Swaps of {self.variables} variables form a soluble group. General finite needs 5 or more."
-        return ""
+        return super().caveat
