@@ -25,7 +25,7 @@ class Question:
         return lru_cache(maxsize=8)(self.macros["state_answer"])
 
     def pose(self, program: str, state: str, opening: str, gold: Gold, style: Style) -> tuple[str, str]:
-        """The problem as shown, and its answer. `state` is the gold state in the format's words, from `opening` on."""
+        """The problem as shown, and its answer. A base model is to write `state`, which starts with `opening`."""
         if style.mode == "choice":
             problem = self.macros["lettered"](program, gold.choices)
             answer = self.macros["choice_answer"](gold.right_choice)

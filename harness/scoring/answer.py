@@ -16,7 +16,8 @@ MARKER = re.compile(
 )
 RETRACTION = re.compile(
     r"\b(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct))|\bi made (?:a mistake|an error)"
-    r"|\bi (?:missed|mis(?!s)[\w-]*)|^(?:correction\b|corrected:|edit:)|\bscratch that|\bfor (?:the|my) (?:mistake|error)"
+    r"|\bi (?:missed|mis(?!s)[\w-]*)|^(?:correction\b|corrected:|edit:)|\bscratch that"
+    r"|\bfor (?:the|my) (?:mistake|error)"
 )
 DOUBT = re.compile(r"(?:but |no, |oh,? |hmm,? )?(?:actually|wait|sorry|oops|on second thoughts?)\b")
 NOT_FINAL = re.compile(

@@ -140,7 +140,9 @@ class StateBench(Task):
             gold.choices, gold.right_choice = list(map(words.state, options)), options.index(final)
             gold.chance = 1 / len(options)
 
-        problem, answer = words.question.pose(program, words.state(final), words.state_opening, gold, style)
+        problem, answer = words.question.pose(
+            program, "" if style.chat else words.state(final), words.state_opening, gold, style
+        )
         return Posed(program, problem, answer, gold, difficulty(statements, source))
 
 

@@ -133,23 +133,32 @@ def general_finite(trace: Trace, key: str) -> list[Statement]:
 
 
 def soluble(trace: Trace, key: str) -> list[Statement]:
-    size = trace.shape.values
     # Published increments pass through the copied values, which are few, and so give the final ones away.
     stops = trace.written if trace.shape.published else _scattered(trace, Draws(key, "increments"))
-    state, statements = trace.first.copy(), []
-    for (operation, target, _), value in zip(trace.statements, stops, strict=True):
-        statements.append((SET, target, value) if operation == SET else (ADD, target, (value - state[target]) % size))
+    increments, state, statements = _increments(trace.shape), trace.first.copy(), []
+    for target, value in zip(trace.targets, stops, strict=True):
+        statements.append(increments[target][value - state[target]])  # A negative index wraps round the cycle.
         state[target] = value
+    for position in _constant_positions(trace):
+        statements[position] = trace.statements[position]
     return statements
+
+
+@cache
+def _increments(shape: Shape) -> list[list[Statement]]:
+    return [[(ADD, target, amount) for amount in range(shape.values)] for target in range(shape.variables + 1)]
+
+
+def _constant_positions(trace: Trace) -> list[int]:
+    return [*range(trace.shape.variables - trace.shape.late + 1), *trace.constants]
 
 
 def _scattered(trace: Trace, draws: Draws) -> list[int]:
     """Uniform values for the copies to write, except the last write to each variable."""
     stops = draws.picks(list(range(trace.shape.values)), len(trace.written))
-    initial = range(trace.shape.variables - trace.shape.late + 1)
     backwards = trace.targets[::-1]
     last_writes = [-1 - backwards.index(variable) for variable in range(len(trace.final))]
-    for position in (*initial, *trace.constants, *last_writes):
+    for position in _constant_positions(trace) + last_writes:
         stops[position] = trace.written[position]
     return stops
 
