@@ -174,6 +174,10 @@ class Task(ABC):
         """For each solver that tracks nothing, its chance of getting this sample right."""
         return {}
 
+    def probe(self) -> Slot:
+        """A short problem that no run asks."""
+        return self.slot("probe", 0, 8, 0)
+
     def longest_answer(self, style: Style) -> str:
         """Sizes a base model's output limit, so it must not depend on which samples are asked for."""
         return self.sample(self.slot("probe", 0, 256, 0), style).answer

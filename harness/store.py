@@ -151,13 +151,15 @@ class Writer:
 def locate(out: Path, run: Run, fresh: bool = False) -> Stored:
     """The newest folder of this run, or a new one."""
     name = "--".join([re.sub(r"[^\w.]+", "-", run.model, flags=re.ASCII)[-80:].strip("-."), run.task, run.hash])
-    copies = [path.parent.name.removeprefix(name).lstrip("-") or "1" for path in out.glob(f"{name}*/{MANIFEST}")]
+    copies = [path.parent.name.removeprefix(name).lstrip("-") or "1" for path in out.glob(f"{name}*/{RECORDS}")]
     newest = max((int(copy) for copy in copies if copy.isdecimal()), default=0)
 
     def folder(copy: int) -> Path:
         return out / (name if copy == 1 else f"{name}-{copy}")
 
-    if newest:
+    if newest and not (folder(newest) / MANIFEST).exists() and not fresh:
+        newest -= 1  # so that the manifest is written again in the same folder
+    elif newest and (folder(newest) / MANIFEST).exists():
         stored = open_run(folder(newest))
         if not fresh or stored.manifest.provenance.unfinished_fresh:
             return stored

@@ -328,7 +328,7 @@ class Provider:
 
     async def show_batches(self, request):
         # OpenAI and Gemini use the same path.
-        keys = {"x-goog-api-key": "gemini", "x-api-key": "anthropic", "authorization": "openai"}
+        keys = {"x-goog-api-key": "gemini", "anthropic-version": "anthropic", "authorization": "openai"}
         protocol = next(protocol for header, protocol in keys.items() if header in request.headers)
         if id := request.match_info.get("id"):
             return web.json_response(self.batch(protocol, id))

@@ -87,3 +87,13 @@ def test_batches_keep_within_the_budget(name, server):
     assert 1.6 < results.rows[0].cost_usd <= 2 and "budget" in results.stopped
     server.output_tokens = 10
     assert harness.run(name, Problems("aperiodic", length=8, samples=50), batch=True, budget=2).complete
+
+
+def test_a_live_run_collects_a_batch_that_holds_the_whole_budget(name, server):
+    server.batch_state = "running"
+    with start(f"run --model {name} --task soluble --length 8 --samples 30 --batch --budget 2") as process:
+        assert "Submitted" in process.stderr.readline()
+        process.kill()
+    server.batch_state = "ended"
+    assert harness.run(name, Problems("soluble", length=8, samples=30), budget=2).complete
+    assert len(server.bodies) == 30

@@ -89,3 +89,8 @@ def test_a_dry_run_allows_for_what_is_stored_and_brackets_the_cost(server):
 def test_a_prompt_that_cannot_fit_does_not_use_up_the_budget(server):
     server.fault = lambda prompt, attempt: "overflow"
     assert counts(harness.run("gpt", Problems("general_finite", length=1_000_000, samples=1)).rows) == {"overflow": 1}
+
+
+def test_a_window_that_the_provider_does_not_enforce_cannot_shrink_a_reservation(server):
+    model = Model("gpt", window=4000, max_output_tokens=100)
+    assert cost(harness.run(model, Problems("soluble", length=16_000, samples=16), budget=2).rows) <= 2

@@ -76,3 +76,9 @@ def test_the_search_keeps_to_the_budget_and_resumes(server):
 def test_chance_of_a_half_is_refused():
     with pytest.raises(UsageError, match="more variables"):
         harness.find_horizon("mock", Problems("soluble", options={"variables": 2}))
+
+
+def test_rejected_prompts_bound_the_search_and_are_named(server):
+    server.fault = lambda prompt, attempt: "turned down" if len(prompt) > 3000 else None
+    row = search(server)
+    assert (row.verdict, row.horizon) == ("never falls", None) and row.low < 300 and "rejected" in row.note

@@ -252,3 +252,22 @@ def test_the_key_may_come_from_a_file_as_windows_saves_it(server, monkeypatch):
     assert "output limit 32,768" in " ".join(table.split()) and len(server.bodies) == 100
     assert ["length", "8", "32", "128", "512", "2,048"] in map(str.split, table.splitlines())
     assert ["general_finite", *["1.00"] * 5] in map(str.split, table.splitlines())
+
+
+@pytest.mark.parametrize("name", ["claude", "compatible:served"])
+def test_a_prompt_is_rejected_only_while_others_work(name, server):
+    run(name, server, Problems("general_finite", length=8, samples=1))
+    server.fault = lambda prompt, attempt: "bad setting"
+    with pytest.raises(UsageError):
+        run(name, server)
+    server.fault = lambda prompt, attempt: "bad setting" if is_long(prompt) else None
+    results = run(name, server, Problems("general_finite", length=16, samples=30))
+    assert (counts(results.rows), results.complete) == ({"rejected": 30}, True)
+
+
+def test_a_cut_at_a_round_window_and_reasoning_billed_only_in_the_total(server):
+    reply = server.reply
+    usage = {"prompt_tokens": 4096, "completion_tokens": 9, "total_tokens": 5096}
+    server.reply = lambda *given: {**reply(*given), "usage": usage}
+    short, long = run("compatible:served", server, Problems("soluble", length=[8, 600], samples=1)).rows
+    assert (short.output_tokens, short.accuracy, counts([long])) == (1000, 1, {"overflow": 1})

@@ -133,7 +133,7 @@ class AnthropicBatches:
         with self.backend.faults():
             return (await self.backend.client.messages.batches.retrieve(job)).processing_status == "ended"
 
-    async def results(self, job: str) -> AsyncIterator[tuple[str, Reply | Exception]]:
+    async def results(self, job: str) -> AsyncIterator[tuple[str, Reply | Fault]]:
         with self.backend.faults():
             async for line in await self.backend.client.messages.batches.results(job):
                 yield line.custom_id, attempted(_read_result, line.result)

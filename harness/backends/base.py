@@ -1,14 +1,21 @@
 """What the runner needs of a model. A backend knows nothing of scores or files."""
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from harness.core import Mode, Reply
 
+if TYPE_CHECKING:
+    from harness.backends.faults import Fault
+
 OUTPUT_LIMIT = 32_768
 REPLY_TIMEOUT = 3600
+# A server's tokenizer is out of reach, so these split text as the most and the least sparing ones do.
+FEWEST_TOKENS = re.compile(r"\d{1,3}|[^\W\d]+|[^\w\s]+")
+MOST_TOKENS = re.compile(r"\d|[^\W\d]{1,4}|[^\w ]| (?=\d)")
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Batches(Protocol):
 
     async def has_ended(self, job: str) -> bool: ...
 
-    def results(self, job: str) -> AsyncIterator[tuple[str, Reply | Exception]]:
+    def results(self, job: str) -> AsyncIterator[tuple[str, "Reply | Fault"]]:
         """Each request's key and outcome, in any order. Some may be missing; an empty key says why."""
 
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from yarl import URL
 
-from harness.backends.base import REPLY_TIMEOUT, Backend, Model, Request
+from harness.backends.base import FEWEST_TOKENS, REPLY_TIMEOUT, Backend, Model, Request
 from harness.backends.faults import Broken, Fault, Invalid, broken_transfers, refusal
 from harness.backends.secrets import find_key, parse_url, public
 from harness.core import Reply, Status, UsageError
@@ -43,6 +43,12 @@ class Choice(Struct):
 class Usage(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        # Some servers bill reasoning in the total alone.
+        if self.total_tokens and self.prompt_tokens is not None:
+            self.completion_tokens = max(self.completion_tokens or 0, self.total_tokens - self.prompt_tokens)
 
 
 class Completion(Struct):
@@ -150,7 +156,10 @@ class Compatible(Backend):
         """Some servers drop the start of a long prompt, or run past the model's window, and say nothing."""
         tokens = reply.input_tokens or 0
         past_window = self.window and tokens >= self.window
-        if past_window or SMALLEST_WINDOW <= tokens < prompt.count(" ") / 2:
+        # A server that cuts stops at its window, which is most often a power of two.
+        is_round = tokens.bit_count() == 1 or (tokens + 1).bit_count() == 1
+        too_few = tokens < (0.95 * len(FEWEST_TOKENS.findall(prompt)) if is_round else prompt.count(" ") / 2)
+        if past_window or (too_few and tokens >= SMALLEST_WINDOW):
             reply.status, reply.window = "overflow", self.window or tokens
             reply.detail = "The prompt does not fit the window." if past_window else "The server cut the prompt."
         return reply

@@ -1,5 +1,6 @@
 """What can go wrong with a request, in terms that are the same for every provider."""
 
+import asyncio
 import email.utils
 import json
 import re
@@ -30,9 +31,12 @@ class Fault(Exception):
 class Transient(Fault):
     """Another attempt may work."""
 
-    def __init__(self, message: str, wait: float | None = None) -> None:
+    usage: tuple[int, int] | None = None  # input and output tokens, if the provider said
+
+    def __init__(self, message: str, wait: float | None = None, begun: bool = False) -> None:
         super().__init__(message)
         self.wait = wait
+        self.may_be_billed = begun or isinstance(self, Broken)
 
 
 class Unreachable(Transient):
@@ -48,8 +52,6 @@ class Pushback(Transient):
 class Broken(Transient):
     """The request was taken and its reply was lost, so it may be billed."""
 
-    usage: tuple[int, int] | None = None  # input and output tokens, if the provider said
-
 
 class Fatal(Fault):
     """No request will work until the user does something."""
@@ -63,6 +65,8 @@ class Invalid(Fault):
 
 class LimitTooHigh(Fault):
     """The prompt fits, but with room for only this many output tokens."""
+
+    next_step = "Run it without --batch, which lowers the output limit to fit."
 
     def __init__(self, message: str, room: int) -> None:
         super().__init__(message)
@@ -105,7 +109,7 @@ def refusal(status: int | None, body: object, headers: Mapping[str, str] | None 
         if NOT_ALLOWED.search(text) and (status or 0) < 500:
             return Reply("rejected", detail=redacted(message))
     if status in (429, 529) or BUSY.search(text):
-        raise Pushback(message, _wait(headers or {}, text))
+        raise Pushback(message, _wait(headers or {}, text), begun=status is None)
     if status is None:
         raise Broken(message)
     if status >= 500 or status in (408, 409, 499):
@@ -130,7 +134,9 @@ def broken_transfers(address: str) -> Iterator[None]:
             cause = deeper
         if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             raise Unreachable(f"Cannot reach {address} ({getattr(cause, 'os_error', 'timed out')})") from None
-        raise Broken(f"The reply was cut off, late or garbled ({type(cause).__name__}: {cause})") from None
+        if isinstance(cause, TimeoutError | asyncio.CancelledError):
+            raise Broken("The server did not answer in time. If it is only slow, raise --timeout.") from None
+        raise Broken(f"The reply was cut off or garbled ({type(cause).__name__}: {cause})") from None
 
 
 def _overflow(message: str, text: str) -> Reply:

@@ -9,7 +9,7 @@ from google import genai
 from google.genai import errors, types
 
 from harness.backends.base import REPLY_TIMEOUT, Batches, Request
-from harness.backends.faults import Broken, Fatal, refusal
+from harness.backends.faults import Broken, Fatal, Fault, refusal
 from harness.backends.hosted import ErrorParts, Hosted, attempted
 from harness.backends.secrets import require_key
 from harness.core import Reply, Status
@@ -120,7 +120,7 @@ class GeminiBatches:
         with self.backend.faults():
             return (await self.backend.client.batches.get(name=job)).state in ENDED
 
-    async def results(self, job: str) -> AsyncIterator[tuple[str, Reply | Exception]]:
+    async def results(self, job: str) -> AsyncIterator[tuple[str, Reply | Fault]]:
         with self.backend.faults():
             batch = await self.backend.client.batches.get(name=job)
             if batch.state != types.JobState.JOB_STATE_SUCCEEDED:

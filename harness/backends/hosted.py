@@ -63,7 +63,7 @@ class Hosted(Backend):
                 raise
 
 
-def attempted(read: Callable[[T], Reply], result: T) -> Reply | Exception:
+def attempted(read: Callable[[T], Reply], result: T) -> Reply | Fault:
     """One line of a batch's results. A bad one must not cost the lines after it."""
     try:
         with broken_transfers(""):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ import openai
 from msgspec import Struct
 
 from harness.backends.base import Batches, Request
-from harness.backends.faults import Broken, Fatal, refusal
+from harness.backends.faults import Broken, Fatal, Fault, refusal
 from harness.backends.hosted import STREAM_TIMEOUT, ErrorParts, Hosted, attempted
 from harness.backends.secrets import require_key
 from harness.core import Reply, Status
@@ -178,7 +178,7 @@ class OpenAIBatches:
             batch = await self.backend.client.batches.retrieve(job)
             return batch.status in ("completed", "failed", "expired", "cancelled")
 
-    async def results(self, job: str) -> AsyncIterator[tuple[str, Reply | Exception]]:
+    async def results(self, job: str) -> AsyncIterator[tuple[str, Reply | Fault]]:
         with self.backend.faults():
             batch = await self.backend.client.batches.retrieve(job)
             for error in (batch.errors and batch.errors.data) or []:
@@ -186,8 +186,9 @@ class OpenAIBatches:
             for file in filter(None, [batch.output_file_id, batch.error_file_id]):
                 content = await self.backend.client.files.content(file)
                 for line in filter(bytes.strip, content.content.splitlines()):
-                    result = json.loads(line)
-                    yield result["custom_id"], attempted(_read_result, result)
+                    with suppress(ValueError, KeyError):  # A garbled line must not hold up the rest.
+                        result = json.loads(line)
+                        yield result["custom_id"], attempted(_read_result, result)
 
 
 def _read_result(result: dict[str, Any]) -> Reply:

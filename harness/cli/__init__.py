@@ -40,6 +40,9 @@ def main() -> None:
         status = INCOMPLETE
     except BrokenPipeError:  # as after `| head`
         os._exit(0)
+    except OSError as error:
+        log.error("Error: %s. Stored replies are kept.", error)
+        os._exit(INCOMPLETE)
     if status == INCOMPLETE and threading.active_count() > 1:
         os._exit(status)  # A thread that is deep in a model or a user's function cannot be cancelled.
     sys.exit(status)

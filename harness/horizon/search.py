@@ -12,6 +12,7 @@ from harness.scoring.score import SCORED, Score
 LENGTHS_PER_OCTAVE = 4
 LARGEST_ROUND, ROUND_SHARE = 8, 0.15
 ENOUGH_AT_AN_END = 24
+MOST_REJECTIONS = 4  # at or above a length, before the search stays below it
 TOKENS_PER_UPDATE, TOKENS_PER_PROMPT = 5, 150  # until the model has reported its own
 
 Verdict = Literal["found", "never falls", "never succeeds", "undecided"]
@@ -60,8 +61,11 @@ class Search:
         self.scores.append(score)
         if score.status in SCORED:
             self._posterior.observe(score.length, score.correct)
-        elif score.status == "overflow":
+        elif score.status == "overflow" or self._rejected(score.length) >= MOST_REJECTIONS:
             self._longest = max((n for n in self._lengths if n < score.length and n <= self._longest), default=0)
+
+    def _rejected(self, length: int = 0) -> int:
+        return sum(score.status == "rejected" and score.length >= length for score in self.scores)
 
     def result(self, task: str) -> Horizon:
         low, middle, high = self.interval()
@@ -74,10 +78,14 @@ class Search:
         if verdict != "never falls" and (truncated or 0) > 0.5:
             note += f" Truncation caused the fall: {truncated:.0%} of the wrong replies hit the output limit."
             note += " Raise --max-output-tokens."
+        if rejected := self._rejected():
+            note += f" The provider rejected {rejected} prompts."
+        # With little data the median is only the middle of the prior.
+        bounded = verdict == "found" or self._shortest <= low <= high <= self._longest
         costs = [score.cost_usd for score in self.scores if score.cost_usd is not None]
         return Horizon(
             task=task,
-            horizon=round(middle) if scored and self._shortest <= middle <= self._longest else None,
+            horizon=round(middle) if scored and bounded and self._shortest <= middle <= self._longest else None,
             low=int(min(low, self._longest)) if scored and self._longest and low >= self._shortest else None,
             high=int(np.ceil(max(high, self._shortest))) if scored and high <= self._longest else None,
             verdict=verdict,
@@ -95,7 +103,7 @@ class Search:
 
     def _verdict(self, low: float, high: float) -> tuple[Verdict, str]:
         end = f"length {self._longest:,}" + (
-            ", the longest that fits its window" if self._longest < self._lengths[-1] else ""
+            ", the longest that its window or provider takes" if self._longest < self._lengths[-1] else ""
         )
         if low >= self._longest:
             return "never falls", f"Accuracy stays above 50% up to {end}."

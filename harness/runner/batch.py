@@ -153,14 +153,15 @@ class Batcher:
             for key, record in job.records.items()
             if record.id not in scores or scores[record.id].status in ("error", "overflow")
         }
-        faults: dict[str, Exception] = {}
+        faults: dict[str, Fault] = {}
+        settings_work = False
         async for key, outcome in self.api.results(job.id or ""):
-            if isinstance(outcome, Exception):
+            if isinstance(outcome, Fault):
                 faults[key] = outcome
             elif key in lacking:
                 self._store(job, lacking.pop(key), outcome)
+                settings_work |= outcome.status not in ("overflow", "rejected")
         # As in a live run, a prompt that was turned down is at fault only if the same settings have worked.
-        settings_work = self.session.settings_work
         for key, record in lacking.items():
             fault = faults.get(key) or faults.get("") or Fault("The batch ended without this request.")
             self._store(
@@ -174,7 +175,7 @@ class Batcher:
                 job.id,
                 len(lacking),
                 len(job.records),
-                fault,
+                fault.advice,
             )
         self._forget(job)
 

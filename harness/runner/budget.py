@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from harness.backends.base import Backend, Request
-from harness.backends.faults import Broken
+from harness.backends.faults import Transient
 from harness.backends.prices import find_price
 from harness.core import Reply, UsageError
 from harness.scoring.score import Score
@@ -39,8 +39,9 @@ class Budget:
     def worst_case(self, request: Request, share: float = 1) -> float:
         if self.is_free:
             return 0.0
-        # No token is shorter than a byte, and a prompt longer than the window is turned away unbilled.
-        tokens = min(len(request.prompt.encode()) + FRAMING_TOKENS, self.backend.window or math.inf)
+        # No token is shorter than a byte, and a prompt longer than the provider's window is turned away unbilled.
+        enforced = None if self.backend.model.window else self.backend.window
+        tokens = min(len(request.prompt.encode()) + FRAMING_TOKENS, enforced or math.inf)
         return share * self.price.of(int(tokens), request.limit)
 
     def for_reply(self, reply: Reply, worst_case: float, share: float = 1) -> Bill:
@@ -50,7 +51,7 @@ class Budget:
             return Bill(None, worst_case)
         return self._for_usage((reply.input_tokens, reply.output_tokens), share)
 
-    def for_lost_reply(self, fault: Broken, request: Request, seconds: float) -> Bill:
+    def for_lost_reply(self, fault: Transient, request: Request, seconds: float) -> Bill:
         if fault.usage:
             return self._for_usage(fault.usage, 1)
         written = min(request.limit, math.ceil(seconds * FASTEST_TOKENS_PER_SECOND))

@@ -17,6 +17,8 @@ async def collect(session: Session, asked: Iterable[Work], batch: bool = False) 
     try:
         if batcher:
             work = await batcher.attach(work)
+            if not batch:
+                await batcher.wait()
         await (batcher if batcher and batch else Live(session)).send(work)
         if batcher:
             await batcher.wait()

@@ -6,15 +6,13 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from harness.backends.base import FEWEST_TOKENS, MOST_TOKENS
 from harness.backends.prices import BATCH_SHARE
 from harness.core import Slot, Task
 from harness.runner.batch import stored_jobs
 from harness.runner.session import Session
 
 MEASURED = 3  # samples of each task and length; they differ little in size
-# A provider's tokenizer is out of reach, so count as the most and the least sparing ones split text.
-FEWEST_TOKENS = re.compile(r"\d{1,3}|[^\W\d]+|[^\w\s]+")
-MOST_TOKENS = re.compile(r"\d|[^\W\d]{1,4}|[^\w ]| (?=\d)")
 
 
 class Estimate(Struct):

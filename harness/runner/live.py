@@ -6,16 +6,17 @@ import time
 from collections import deque
 
 from harness.backends.base import Request
-from harness.backends.faults import Broken, Fatal, Fault, Invalid, LimitTooHigh, Pushback, Transient, Unreachable
+from harness.backends.faults import Fatal, Fault, Invalid, LimitTooHigh, Pushback, Transient, Unreachable
 from harness.core import Record, Reply, Sample, Task
 from harness.runner.budget import Bill
 from harness.runner.gate import Stopped
-from harness.runner.retry import LONGEST_WAIT, SLOW_ATTEMPTS, retrying
+from harness.runner.retry import FEWEST_ATTEMPTS, LONGEST_WAIT, retrying
 from harness.runner.session import Session, Work
 
 log = logging.getLogger(__name__)
 
 MOST_CHARACTERS_HELD = 24_000_000
+SILENT_SECONDS = 14  # with no reply to any request, after which a failing one gets fewer attempts
 # Failures in a row that put the run in doubt. Those that took no retries cost little, and count for less.
 DOUBT, QUICK_FAILURE = 2, 0.1
 
@@ -37,15 +38,15 @@ class Live:
                 if self._active and not self._has_room():
                     self._finished.clear()
                     await self._finished.wait()
+                elif self._failures >= DOUBT and self._turned_down:
+                    await self._test_settings()
                 elif next_work := self._take(queue):
                     sample = self.session.sample(*next_work)
                     self._active += 1
                     self._characters += len(sample.prompt)
                     group.create_task(self._answer(next_work[0], sample))
-        if self._turned_down and not self.session.settings_work:
-            self._give_up()
-        elif not self.gate.reason:
-            self._store_turned_down()
+        if self._turned_down and not self.gate.reason:
+            await self._test_settings()
 
     def _has_room(self) -> bool:
         return (
@@ -59,7 +60,7 @@ class Live:
         if self._failures < DOUBT:
             return queue.popleft()
         if self._probed:
-            self._give_up()
+            self.gate.close(f"Stopped, because requests keep failing. The last: {self._last_fault}")
             return None
         self._probed = True
         shortest = min(range(min(len(queue), 1000)), key=lambda at: queue[at][1].length)
@@ -67,11 +68,19 @@ class Live:
         del queue[shortest]
         return work
 
-    def _give_up(self) -> None:
-        if isinstance(self._last_fault, Invalid):
-            self._stop(self._last_fault)
+    async def _test_settings(self) -> None:
+        """A short problem shows whether it was the prompts that were turned down, or every request."""
+        task, record, bill = self._turned_down[-1]
+        probe, bills = self.session.sample(task, task.probe()), [bill]
+        try:
+            await self._ask(self.session.request(task, probe), probe, bills)
+        except Fault as fault:
+            self._stop(fault)
+        except Stopped:
+            pass
         else:
-            self.gate.close(f"Stopped, because requests keep failing. The last: {self._last_fault}")
+            self._failures, self._turned_down[-1] = 0, (task, record, self.budget.total(bills))
+            self._store_turned_down()
 
     def _stop(self, fault: Fault) -> None:
         self.session.misconfigured |= not self.gate.reason
@@ -106,19 +115,20 @@ class Live:
                 f"The provider asks for a wait of {(fault.wait or 0) / 60:.0f} minutes ({fault}). Go on after that."
             )
         elif isinstance(fault, Fault):
-            if not self._last_fault:
+            if not self._last_fault and not isinstance(fault, Invalid):
                 log.warning("A sample failed: %s", fault)
             self._last_fault = fault
             self._failures += 1 if isinstance(fault, Transient) else QUICK_FAILURE
 
     def _store_turned_down(self) -> None:
-        """Once the same settings have worked, it was these prompts that the provider would not take."""
+        """Since the same settings have worked afterwards, it was these prompts that the provider would not take."""
         while self._turned_down:
             task, record, bill = self._turned_down.pop()
             self.session.store(task.name, record, bill)
 
     async def _ask(self, request: Request, sample: Sample, bills: list[Bill]) -> Reply:
         faults: list[Fault] = []
+        started, received = time.monotonic(), self.session.received
 
         async def attempt() -> Reply:
             nonlocal request
@@ -129,7 +139,7 @@ class Live:
                 if isinstance(fault, LimitTooHigh):
                     request = request._replace(limit=min(fault.room, request.limit - 1))
                 # A server that has never answered is a wrong address, and not worth waiting for.
-                if not self.session.received and sum(isinstance(f, Unreachable) for f in faults) == SLOW_ATTEMPTS:
+                if not self.session.received and sum(isinstance(f, Unreachable) for f in faults) == FEWEST_ATTEMPTS:
                     raise Fatal(fault.advice) from None
                 raise
 
@@ -138,7 +148,10 @@ class Live:
                 self.gate.slow_down(seconds)
             await self.gate.sleep(seconds)
 
-        return await retrying(sleep)(attempt)
+        def seems_down() -> bool:
+            return self.session.received == received and time.monotonic() - started > SILENT_SECONDS
+
+        return await retrying(sleep, seems_down)(attempt)
 
     async def _attempt(self, request: Request, sample: Sample, bills: list[Bill]) -> Reply:
         backend, worst_case = self.session.backend, self.budget.worst_case(request)
@@ -153,8 +166,9 @@ class Live:
             bill = self.budget.for_reply(reply, worst_case)
             self.gate.speed_up()
             return reply
-        except Broken as fault:
-            bill = self.budget.for_lost_reply(fault, request, time.monotonic() - started)
+        except Transient as fault:
+            if fault.may_be_billed:
+                bill = self.budget.for_lost_reply(fault, request, time.monotonic() - started)
             raise
         finally:
             bills.append(bill)

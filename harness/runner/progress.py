@@ -1,8 +1,8 @@
 """A progress bar in a terminal, and a line now and then in a log."""
 
+import asyncio
 import logging
 import sys
-import time
 from typing import TYPE_CHECKING
 
 from harness.runner.budget import Budget
@@ -20,7 +20,7 @@ class Progress:
         self._budget = budget
         self._done = self._total = 0
         self._bar: rich.progress.Progress | None = None
-        self._logged = time.monotonic()
+        self._timer: asyncio.TimerHandle | None = None
 
     def expect(self, count: int) -> None:
         self._total += count
@@ -38,16 +38,23 @@ class Progress:
             )
             self._task = self._bar.add_task("", total=count)
             self._bar.start()
+        elif count and not self._bar and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(SECONDS_BETWEEN_LINES, self._log)
 
     def advance(self) -> None:
         self._done += 1
-        spent = "" if self._budget.is_free else f"${self._budget.spent:.2f} of ${self._budget.cap:g}"
         if self._bar:
-            self._bar.update(self._task, completed=self._done, total=self._total, description=spent)
-        elif time.monotonic() - self._logged > SECONDS_BETWEEN_LINES:
-            self._logged = time.monotonic()
-            log.info("%d of %d replies%s", self._done, self._total, spent and f", {spent}")
+            self._bar.update(self._task, completed=self._done, total=self._total, description=self._spent())
+
+    def _log(self) -> None:
+        log.info("%d of %d replies. %s", self._done, self._total, self._spent())
+        self._timer = asyncio.get_running_loop().call_later(SECONDS_BETWEEN_LINES, self._log)
+
+    def _spent(self) -> str:
+        return "" if self._budget.is_free else f"${self._budget.spent:.2f} of ${self._budget.cap:g}"
 
     def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         if self._bar:
             self._bar.stop()

@@ -16,7 +16,7 @@ from harness.core import Record, Run, Sample, Slot, Task, UsageError
 from harness.runner.budget import Bill, Budget
 from harness.runner.gate import Gate
 from harness.runner.progress import Progress
-from harness.scoring.score import SCORED, Score
+from harness.scoring.score import Score
 from harness.store import Stored, Writer, locate
 from harness.tasks.problems import Problems
 
@@ -128,11 +128,6 @@ class Session:
     def unanswered(self) -> int:
         answered = sum(score.status != "error" for task in self.runs for score in self.scores(task))
         return sum(map(len, self.asked.values())) - answered
-
-    @property
-    def settings_work(self) -> bool:
-        """Whether the model has ever answered in these runs."""
-        return any(score.status in SCORED for stored in self.runs.values() for score in stored.scores.values())
 
     def _check_mode(self) -> None:
         self.mode = self.problems.style(self.problems.tasks[0], self.backend.chat).mode

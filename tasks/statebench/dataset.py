@@ -90,6 +90,9 @@ class Dataset(Task):
     def options(self) -> dict[str, Any]:
         return {"protocol": "published", "tier": self.tier, "source": Path(self.source).name or REPOSITORY}
 
+    def probe(self) -> Slot:
+        return next(self.slots("test", 0, None, 1))
+
     def longest_answer(self, style: Style) -> str:
         completions = (str(row["completion"]) for path in self._files for row in read_rows(path, ["completion"]))
         return max(completions, key=len)

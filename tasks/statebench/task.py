@@ -89,6 +89,9 @@ class StateBench(Task):
         if length > (longest := int(MOST_LINES * (1 - (self.filler_share or 0)))):
             raise UsageError(f"With this much filler a prompt gets too large. Use --length {longest} or less.")
 
+    def probe(self) -> Slot:
+        return self.slot("probe", 0, 8 + self.late, 0)
+
     def sample(self, slot: Slot, style: Style) -> Sample:
         words = self._wording(style)
         example_length = min(slot.length, EXAMPLE_LENGTH + self.late)
