@@ -158,8 +158,10 @@ class Compatible(Backend):
         past_window = self.window and tokens >= self.window
         # A server that cuts stops at its window, which is most often a power of two.
         is_round = tokens.bit_count() == 1 or (tokens + 1).bit_count() == 1
-        too_few = tokens < (0.95 * len(FEWEST_TOKENS.findall(prompt)) if is_round else prompt.count(" ") / 2)
-        if past_window or (too_few and tokens >= SMALLEST_WINDOW):
+        too_few = tokens >= SMALLEST_WINDOW and tokens < (
+            0.95 * len(FEWEST_TOKENS.findall(prompt)) if is_round else prompt.count(" ") / 2
+        )
+        if past_window or too_few:
             reply.status, reply.window = "overflow", self.window or tokens
             reply.detail = "The prompt does not fit the window." if past_window else "The server cut the prompt."
         return reply
