@@ -1,12 +1,15 @@
 """Turns a problem's text into the prompt and the right reply, for each mode and kind of model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import repeat
 from typing import Any
 
 from harness.core import Gold, Style
+
+Examples = tuple[tuple[str, str], ...]  # each a problem and its answer
+HOLE = "\0problem\0"
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Question:
 
     @cached_property
     def _state_answer(self) -> Callable[[tuple[tuple[str, str], ...]], str]:
-        # Every sample shows the same blank form, and twins share their answer.
+        # Twins share their answer.
         return lru_cache(maxsize=8)(self.macros["state_answer"])
 
     def pose(self, program: str, state: str, opening: str, gold: Gold, style: Style) -> tuple[str, str]:
@@ -41,8 +44,20 @@ class Question:
         gold.cue = opening
         return f"{problem} {opening}", state.removeprefix(opening)
 
-    def prompt(self, examples: Sequence[tuple[str, str]], problem: str, names: Iterable[str], style: Style) -> str:
-        if not style.chat:
-            return str(self.macros["completion"](examples, problem))
-        form = style.mode == "generate" and self._state_answer(tuple(zip(names, repeat(self.placeholder))))
-        return str(self.macros["chat"](self.rules, examples, problem, self.question, form))
+    def prompt(self, examples: Examples, problem: str, names: Iterable[str], style: Style) -> str:
+        before, _, after = self._frame(examples, tuple(names), style)
+        return before + problem + after
+
+    @cached_property
+    def _frame(self) -> Callable[[Examples, tuple[str, ...], Style], tuple[str, str, str]]:
+        """The text on either side of the problem. Without examples, it is the same for every sample."""
+
+        @lru_cache(maxsize=8)
+        def frame(examples: Examples, names: tuple[str, ...], style: Style) -> tuple[str, str, str]:
+            if not style.chat:
+                return str(self.macros["completion"](examples, HOLE)).partition(HOLE)
+            blanks = tuple(zip(names, repeat(self.placeholder)))
+            form = style.mode == "generate" and self._state_answer(blanks)
+            return str(self.macros["chat"](self.rules, examples, HOLE, self.question, form)).partition(HOLE)
+
+        return frame

@@ -143,7 +143,7 @@ class Dataset(Task):
             gold.choices, gold.right_choice, gold.chance = row.choices, row.correct_choice_index, 1 / len(row.choices)
         question, _ = self._question
         problem, answer = question.pose(row.prefix, row.completion, opening, gold, style)
-        prompt = question.prompt([], problem, gold.state, style).lstrip("\n")
+        prompt = question.prompt((), problem, gold.state, style).lstrip("\n")
         return Sample(slot.id, slot.length, prompt, row.prefix, answer, gold, row.tags)
 
     def fingerprint(self, style: Style) -> str:

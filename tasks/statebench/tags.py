@@ -1,6 +1,7 @@
 """How much of a trace its answer depends on."""
 
 from bisect import bisect_right
+from itertools import repeat
 from operator import length_hint
 
 from harness.core import Tags
@@ -10,10 +11,10 @@ from harness.tasks.statebench.trace import ADD, COPY, Statement, Trace
 def difficulty(statements: list[Statement], trace: Trace) -> Tags:
     variables = trace.shape.variables
     origins = _origins(statements, variables)
-    hops = [count for _, count in origins]
+    positions, hops = zip(*origins, strict=True)
     points = _updates_until(len(statements) - 1, trace) + 1
     # Each final value sits in exactly one variable at every point from its constant on.
-    reaching = sum(points - _updates_until(position, trace) for position, _ in origins)
+    reaching = points * variables - sum(map(_updates_until, positions, repeat(trace)))
     return {
         "dependency_length": max(hops),
         "mean_dependency_length": round(sum(hops) / variables, 4),

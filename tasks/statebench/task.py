@@ -1,6 +1,7 @@
 """StateBench: one trace of assignments, posed at four Krohn–Rhodes levels."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -93,14 +94,10 @@ class StateBench(Task):
         return self.slot("probe", 0, 8 + self.late, 0)
 
     def sample(self, slot: Slot, style: Style) -> Sample:
-        words = self._wording(style)
-        example_length = min(slot.length, EXAMPLE_LENGTH + self.late)
-        examples = [
-            self._pose(f"{self._key(slot)}/example {shot}", example_length, style, words) for shot in range(self.shots)
-        ]
-        solved = [(example.problem, example.answer) for example in examples]
-        posed = self._pose(self._key(slot), slot.length, style, words)
-        prompt = words.question.prompt(solved, posed.problem, posed.gold.state, style)
+        words, key = self._wording(style), self._key(slot)
+        examples = tuple(self._examples(key, slot.length, style, words)) if self.shots else ()
+        posed = self._pose(key, slot.length, style, words)
+        prompt = words.question.prompt(examples, posed.problem, posed.gold.state, style)
         return Sample(slot.id, slot.length, prompt, posed.program, posed.answer, posed.gold, posed.tags)
 
     def fingerprint(self, style: Style) -> str:
@@ -125,6 +122,11 @@ class StateBench(Task):
         """Seeds a problem. The level, format, mode and filler are no part of it, so they all show the same trace."""
         shape = f"{self.protocol}/{self.variables}/{self.values}/{self.late}"
         return f"{shape}/{slot.split}/{slot.seed}/{slot.length}/{slot.number}"
+
+    def _examples(self, key: str, length: int, style: Style, words: Wording) -> Iterator[tuple[str, str]]:
+        for shot in range(self.shots):
+            example = self._pose(f"{key}/example {shot}", min(length, EXAMPLE_LENGTH + self.late), style, words)
+            yield example.problem, example.answer
 
     def _pose(self, key: str, length: int, style: Style, words: Wording) -> Posed:
         source = trace.source_trace(self.shape, length, key)
