@@ -154,3 +154,13 @@ def test_transformers_serve_answers_as_the_local_weights_do():
     local, *served = ({r["id"]: r["reply"]["text"] for r in records(out)} for out in ("hf", "compatible", "openai"))
     assert served == [local, local]
     assert counts(harness.read_report(".")) == {"truncated": 6}
+
+
+@pytest.mark.parametrize("format", ["code", "rooms", "cubes"])
+def test_a_dry_runs_range_holds_a_real_tokenizers_count(format):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    problems = Problems("statebench", length=128, samples=1, format=format)
+    for estimate, row in zip(harness.dry_run("gpt", problems), harness.sample(problems), strict=True):
+        assert estimate.input_tokens[0] <= len(tokenizer.encode(row["prompt"])) <= estimate.input_tokens[1]

@@ -15,7 +15,7 @@ OUTPUT_LIMIT = 32_768
 REPLY_TIMEOUT = 3600
 # A server's tokenizer is out of reach, so these split text as the most and the least sparing ones do.
 FEWEST_TOKENS = re.compile(r"\d{1,3}|[^\W\d]+|[^\w\s]+")
-MOST_TOKENS = re.compile(r"\d|[^\W\d]{1,4}|[^\w ]| (?=\d)")
+MOST_TOKENS = re.compile(r"\d|[A-Z](?=[A-Z]{2})|[^\W\d]{1,4}|[^\w ]| (?=\d)")
 
 
 @dataclass(frozen=True)
