@@ -17,10 +17,10 @@ async def collect(session: Session, asked: Iterable[Work], batch: bool = False) 
     try:
         if batcher:
             work = await batcher.attach(work)
-            if not batch:
-                await batcher.wait()
-        await (batcher if batcher and batch else Live(session)).send(work)
-        if batcher:
+            if batch:
+                await batcher.send(work)
             await batcher.wait()
+        if not batch:
+            await Live(session).send(work)
     except Fault as fault:
         session.gate.close(fault.advice)

@@ -92,7 +92,8 @@ def _choice(reply: Reply, gold: Gold, claims: Claims) -> int | None:
     picks = read_letters(text)
     # A model may write the state out in place of its letter, or beside it and against it.
     last_line = text.rstrip().rpartition("\n")[2]
-    if state := read_state(last_line * ("answer" in last_line.lower()) if picks else text, claims):
+    beside_letter = last_line if "answer" in last_line.lower() else ""
+    if state := read_state(beside_letter if picks else text, claims):
         picks |= {index for index in range(len(gold.choices)) if _state_of(index, gold, claims) == state}
     return min(picks) if len(picks) == 1 and min(picks) < len(gold.choices) else None
 
