@@ -1,6 +1,8 @@
 """How replies are read. The expected readings are model-labelled."""
 
+import copy
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,9 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from harness import read_answer
+from harness import Problems, read_answer, sample
 from harness.core import Gold, Reply
+from harness.scoring.answer import read_state
+from harness.scoring.claims import claims_about
 from harness.scoring.score import read, wilson
+from harness.tasks.statebench.wording import FORMATS
 
 CASES = [json.loads(line) for line in (Path(__file__).parent / "fixtures/replies.jsonl").read_text().splitlines()]
 BOTH = {"a": "3", "b": "7"}
@@ -290,3 +295,28 @@ def test_what_surrounds_an_answer(reply, expected):
 )
 def test_what_surrounds_a_letter(reply, expected):
     assert read(Reply("ok", reply), CHOICES).state == expected
+
+
+STATES = [
+    row["state"]
+    for format, variables in [*((format, 8) for format in FORMATS), ("code", 2), ("code", 60)]
+    for row in sample(Problems("soluble", length=8, samples=1, format=format, options={"variables": variables}))
+]
+FRAGMENTS = [case["reply"] or "" for case in CASES] + ["<think>", "</think>", "```", "~~", "<del>", '"notes": "', "\r"]
+FRAGMENTS += ["ANSWER: a = 1; b = 2", "That is wrong.", "If so,", "Or", "For example:", "| a | b |", "\\boxed{", "\n"]
+
+
+@given(st.data())
+def test_the_quick_reading_of_the_line_asked_for_agrees_with_the_full_one(data):
+    state = data.draw(st.sampled_from(STATES))
+    words = tuple(value for value in state.values() if not value.isdecimal())
+    values = st.sampled_from(words) if words else st.integers(0, 10**17).map(str)
+    given = {name: data.draw(values) for name in state}
+    above = "".join(data.draw(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=8), max_size=6)))
+    frame = data.draw(st.sampled_from(["ANSWER: {}", "**ANSWER:** {}\n", "**ANSWER: {}** \r\n"]))
+    line = frame.format("; ".join(f"{name} = {value}" for name, value in given.items()))
+    quick = claims_about(tuple(state), words)
+    full = copy.copy(quick)
+    full.as_asked = re.compile("(?!)")
+    assert quick.as_asked.fullmatch(line.rstrip())
+    assert read_state(f"{above}\n{line}", quick) == read_state(f"{above}\n{line}", full)

@@ -54,7 +54,11 @@ class Section(NamedTuple):
 
 
 def read_state(reply: str, claims: Claims) -> dict[str, str]:
-    text = sentences(claims.tables_as_claims(plain(without_reasoning(reply))))
+    reply = without_reasoning(reply)
+    # Most replies end on the very line that was asked for, and then nothing above it matters.
+    if exact := claims.as_asked.fullmatch(reply.rstrip().rpartition("\n")[2]):
+        return dict(zip(claims.names, exact.groups(), strict=True))
+    text = sentences(claims.tables_as_claims(plain(reply)))
     partial: list[Claim] = []
     amended: dict[str, str] = {}
     for section in _sections(text):

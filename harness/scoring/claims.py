@@ -53,6 +53,9 @@ class Claims:
         between = r"(?: ?[,;|] ?(?:and )?| and | )"
         self._name_run = re.compile(rf"{name}(?:{between}{name})++")
         self._value_run = re.compile(rf"(?:\W|\b(?:{GLUE})\b){{0,20}}?({value}(?:{between}{value})*+)")
+        exact = "|".join(map(re.escape, words)) or "0|[1-9][0-9]{0,17}"
+        form = "; ".join(f"{re.escape(name)} = ({exact})" for name in names)
+        self.as_asked = re.compile(rf"\**ANSWER:\** {form}\**")
 
     def of(self, sentence: str, arrows: bool = False) -> list[Claim]:
         """`arrows` accepts `a ← 3`, which is otherwise the problem quoted back."""

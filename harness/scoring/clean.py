@@ -11,11 +11,12 @@ REASONING_TAG = re.compile(
     re.IGNORECASE,
 )
 
-# Each step is (characters of which it needs one, pattern, replacement). No pattern scans without bound.
+# Each step is (a character that it needs, pattern, replacement). No pattern scans without bound.
 _STEPS = [
     (needs, re.compile(pattern, re.MULTILINE), replacement)
     for needs, pattern, replacement in [
-        ("~<", r"~~[^~\n]{1,200}~~|<(del|s)>[^<]{0,200}</\1>", " "),
+        ("~", r"~~[^~\n]{1,200}~~", " "),
+        ("<", r"<(del|s)>[^<]{0,200}</\1>", " "),
         ("<", r"<(?:final[_ ])?answer>", "\nanswer: "),
         ("<", r"</(?:final[_ ])?answer>|</?(?:br|p|li|tr|div|h\d)\b[^<>]{0,200}>|<\|[^<>]{0,40}\|>", "\n"),
         ("<", r"</t[dh]>\s*+(?=<t[dh])", " | "),
@@ -70,6 +71,8 @@ _LOOK_ALIKES = {
 
 
 def without_reasoning(text: str) -> str:
+    if "<" not in text and "[" not in text and "◁" not in text:  # Every tag has one, and this is far quicker.
+        return text
     kept: list[str] = []
     start, inside = 0, False
     for tag in REASONING_TAG.finditer(text):
@@ -90,7 +93,7 @@ def plain(text: str, mark_capitals: bool = False) -> str:
         text = re.sub(r"(?<![^\W_]|['\\/])(?=[A-H](?![^\W_]|'\w))|(?<=[A-H]/)(?=[A-H]\b)", "§", text)
     text = text.lower()
     for needs, pattern, replacement in _STEPS:
-        if not needs or any(character in text for character in needs):
+        if needs in text:
             text = pattern.sub(replacement, text)
     return text
 
