@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from harness.api.evaluate import Interrupted, Results, dry_run, find_horizon, run
     from harness.api.exchange import export, score
+    from harness.api.figure import save_figure
+    from harness.api.gate import fail_under
     from harness.api.inspect import audit, sample
-    from harness.api.stored import read_report
+    from harness.api.stored import Report, read_report, show
     from harness.backends.base import Model
     from harness.core import UsageError
     from harness.report.cells import Cell
@@ -19,25 +21,31 @@ __all__ = [
     "Interrupted",
     "Model",
     "Problems",
+    "Report",
     "Results",
     "UsageError",
     "audit",
     "dry_run",
     "export",
+    "fail_under",
     "find_horizon",
     "read_answer",
     "read_report",
     "run",
     "sample",
+    "save_figure",
     "score",
+    "show",
 ]
 
 # A name loads on first use, so that `harness --help` does not wait for the rest.
 _HOMES = {
     "api.evaluate": ("Interrupted", "Results", "dry_run", "find_horizon", "run"),
     "api.exchange": ("export", "score"),
+    "api.figure": ("save_figure",),
+    "api.gate": ("fail_under",),
     "api.inspect": ("audit", "sample"),
-    "api.stored": ("read_report",),
+    "api.stored": ("Report", "read_report", "show"),
     "backends.base": ("Model",),
     "core": ("UsageError",),
     "report.cells": ("Cell",),

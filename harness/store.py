@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import filelock
 import msgspec
@@ -24,8 +25,19 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 MANIFEST, RECORDS, BATCHES = "run.json", "records.jsonl", "batches"
 SECONDS_BETWEEN_SYNCS = 1
+REPLACEABLE = ("error", "overflow")  # by a later line with the same id
 
 _decode_record = msgspec.json.Decoder(Record).decode
+
+
+class Recipe(Struct):
+    """What the user asked for, with the paths that `Run` leaves out."""
+
+    model: dict[str, Any]
+    task: str
+    options: dict[str, Any]
+    format: str
+    split: str
 
 
 class Provenance(Struct):
@@ -36,6 +48,7 @@ class Provenance(Struct):
     window: int | None = None
     caveat: str = ""
     unfinished_fresh: bool = False  # so that the same command, `--fresh` included, resumes it
+    recipe: Recipe | None = None
 
 
 class Manifest(Struct):
@@ -51,6 +64,10 @@ class Stored:
         self.path, self.manifest, self.run = path, manifest, manifest.run
         self.scores: dict[str, Score] = {}
 
+    @property
+    def is_mock(self) -> bool:
+        return self.run.model.startswith("mock:")
+
     def records(self) -> Iterator[Record]:
         with suppress(FileNotFoundError), (self.path / RECORDS).open("rb") as file:
             for number, line in enumerate(file, 1):
@@ -58,6 +75,20 @@ class Stored:
                     yield record
                 elif line.strip() and line.endswith(b"\n"):  # A last line may be torn, or still being written.
                     log.warning("%s, line %d is damaged and is left out. A run asks for it again.", file.name, number)
+
+    def scored_records(self, ids: Iterable[str]) -> Iterator[Record]:
+        """For each of these ids, the record that `load` scored."""
+        wanted, replaceable = set(ids), dict[str, Record]()
+        with suppress(FileNotFoundError), (self.path / RECORDS).open("rb") as file:
+            for record in filter(None, map(_parse, file)):
+                if not wanted:
+                    break
+                if record.id in wanted and record.reply.status in REPLACEABLE:
+                    replaceable[record.id] = record
+                elif record.id in wanted:
+                    wanted.remove(record.id)
+                    yield record
+        yield from (record for id, record in replaceable.items() if id in wanted)
 
     def load(self) -> "Stored":
         for record in self.records():
@@ -68,7 +99,7 @@ class Stored:
         new = score(record)
         if old := self.scores.get(record.id):
             costs = [cost for cost in (old.cost_usd, new.cost_usd) if cost is not None]
-            new = (new if old.status in ("error", "overflow") else old)._replace(
+            new = (new if old.status in REPLACEABLE else old)._replace(
                 cost_usd=sum(costs) if new.cost_usd is not None else None,
                 charged_usd=old.charged_usd + new.charged_usd,
             )
@@ -195,11 +226,14 @@ def find_runs(folders: Iterable[Path]) -> list[Stored]:
 def write_whole(path: Path, content: bytes) -> None:
     """A crash leaves the old file or the new one."""
     draft = path.with_name(f".{path.name}.part")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _parse(line: bytes) -> Record | None:

@@ -19,7 +19,7 @@ CONTRACT += " input_tokens output_tokens cost_usd"
 
 
 @pytest.mark.parametrize(
-    "command", ["", "run", "horizon", "report", "sample", "audit", "export", "score", "lm-eval", "list"]
+    "command", ["", "run", "horizon", "report", "show", "sample", "audit", "export", "score", "lm-eval", "list"]
 )
 def test_help_shows_an_example(command):
     assert f"Example: harness {command}" in cli(f"{command} --help").stdout

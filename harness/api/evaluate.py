@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from harness.backends.base import Model
 from harness.core import UsageError
 from harness.report.cells import Cell, summarize
+from harness.report.recipe import note_recipe
 from harness.runner.collect import collect
 from harness.runner.estimate import Estimate, estimate
 from harness.runner.loop import run_to_end
@@ -147,6 +148,8 @@ def _carry_out(
 ) -> Results[Row]:
     async def main() -> None:
         async with session.open():
+            for task in session.problems.tasks:
+                note_recipe(session.runs[task.name], session.backend.model, session.problems, task)
             await work()
 
     def results(stopped: str) -> Results[Row]:

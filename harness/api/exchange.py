@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.api.evaluate import Results
+from harness.api.files import File
 from harness.api.inspect import as_row
 from harness.core import Gold, Record, Reply, Run, Sample, Status, UsageError, digest
 from harness.report.cells import Cell, summarize
@@ -20,7 +20,6 @@ from harness.tasks.problems import Problems
 
 log = logging.getLogger(__name__)
 
-File = str | PathLike[str]
 SPREADSHEET_CELL = 32_767
 FINISH_REASONS: dict[str, Status] = {
     **dict.fromkeys(["length", "max_tokens", "max_output_tokens", "truncated"], "truncated"),

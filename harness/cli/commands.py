@@ -15,14 +15,20 @@ import harness
 from harness.cli import views
 from harness.cli.flags import Budget, Completion, Fresh, Json, Models, Out, Tasks
 from harness.core import UsageError, needing_extra
-from harness.report.text import printable
+from harness.report.text import as_json, printable
 
 if TYPE_CHECKING:
     from harness.api.evaluate import Results
+    from harness.report.cells import Cell
 
 log = logging.getLogger(__name__)
 
-WRONG_USAGE, INCOMPLETE = 2, 3
+WRONG_USAGE, INCOMPLETE, BELOW_MARK = 2, 3, 4
+
+Gate = Callable[[list["Cell"]], int]
+FailUnder = Annotated[
+    str | None, Parameter(help="Exit with status 4 if accuracy at any task and length is below this, such as 90%.")
+]
 
 
 def _version() -> str:
@@ -54,6 +60,7 @@ def run(
     fresh: Fresh = False,
     out: Out = "results",
     json: Json = False,
+    fail_under: FailUnder = None,
 ) -> int:
     """Evaluate a model. The same command resumes, and pays only for what is not stored.
 
@@ -61,13 +68,13 @@ def run(
 
     Example: harness run --model gpt --task general_finite --length 8..512
     """
-    problems = tasks.problems(samples)
+    problems, gate = tasks.problems(samples), _gate(fail_under)
     if dry_run:
         estimates = harness.dry_run(model, problems, batch=batch, fresh=fresh, out=out)
         _show(estimates, json, lambda rows: views.estimates(rows, budget))
         return 0
     return _finish(
-        lambda: harness.run(model, problems, budget=budget, batch=batch, fresh=fresh, out=out), json, views.cells
+        lambda: harness.run(model, problems, budget=budget, batch=batch, fresh=fresh, out=out), json, views.cells, gate
     )
 
 
@@ -102,17 +109,69 @@ def horizon(
 @app.command(sort_key=3)
 def report(
     *folders: Annotated[Path, Parameter(help="Runs, or folders of runs. Default: results.")],
-    by: Annotated[str | None, Parameter(help="Split the rows by a tag, such as dependency_length.")] = None,
+    table: Annotated[
+        str | None,
+        Parameter(help="cells (the default), summary (50% lengths), pairs (model against model) or samples."),
+    ] = None,
+    by: Annotated[str | None, Parameter(help="Split the cells by a tag, such as dependency_length.")] = None,
     json: Json = False,
     csv: Annotated[bool, Parameter(help="Print CSV.")] = False,
-) -> None:
-    """Score stored runs.
+    markdown: Annotated[bool, Parameter(help="Print Markdown.")] = False,
+    latex: Annotated[bool, Parameter(help="Print LaTeX, for the booktabs package.")] = False,
+    html: Annotated[Path | None, Parameter(help="Write the whole report as one offline page.")] = None,
+    figure: Annotated[
+        list[Path] | None, Parameter(help="Draw accuracy against length: .svg, .png or .pdf. Repeat it for more.")
+    ] = None,
+    axis: Annotated[str | None, Parameter(help="The figure's length axis: updates (the default) or tokens.")] = None,
+    force: Annotated[bool, Parameter(help="Replace files that exist.")] = False,
+    fail_under: FailUnder = None,
+) -> int:
+    """Score stored runs, as tables, figures or a page.
 
-    Example: harness report results --csv
+    Example: harness report results --html report.html
     """
-    if json and csv:
-        raise UsageError("Give --json or --csv, not both.")
-    _show(harness.read_report(*folders, by=by), json, views.cells_as_csv if csv else views.cells)
+    from harness.api.files import destination
+
+    forms = [form for form, given in {"json": json, "csv": csv, "markdown": markdown, "latex": latex}.items() if given]
+    if len(forms) > 1:
+        raise UsageError(f"Give --{forms[0]} or --{forms[1]}, not both.")
+    if axis and not figure:
+        raise UsageError("--axis is for a figure, and the page has both. Add --figure FILE, or leave out --axis.")
+    # Every name is checked before any file is written.
+    figures = dict.fromkeys(destination(path, "figure", force) for path in figure or [])
+    page = html and destination(html, "page", force)
+    gate, stored = _gate(fail_under), harness.Report(*folders)
+    wants_text = table or by or forms or not (page or figures)
+    text = stored.text(table or "cells", *forms, by=by) if wants_text else ""
+    for path in figures:
+        stored.save_figure(path, axis=axis or "updates", overwrite=force)
+        log.info("Wrote %s.", path)
+    if page:
+        stored.save_html(page, overwrite=force)
+        log.info("Wrote %s.", page)
+    status = gate(stored.cells(by)) if gate else 0
+    if text:
+        print(text)
+    return status
+
+
+@app.command(sort_key=3.5)
+def show(
+    *where: Annotated[str, Parameter(help="A run, or a folder of runs (default: results), and a sample's id.")],
+    format: Annotated[str | None, Parameter(help="The path of the template, if the run had its own.")] = None,
+    json: Json = False,
+) -> None:
+    """Print one stored sample whole, with its reply and how it was read.
+
+    With no id, it is the shortest sample that failed.
+
+    Example: harness show results soluble-64-3
+    """
+    ids = [word for word in where if not Path(word).expanduser().exists() and "/" not in word]
+    if len(ids) > 1:
+        raise UsageError(f"Neither {ids[0]} nor {ids[1]} is a folder. Give folders of runs, and one id.")
+    shown = harness.show(*(word for word in where if word not in ids), id="".join(ids), format=format)
+    print(as_json(shown) if json else printable(views.stored_sample(shown)))
 
 
 @app.command(sort_key=4)
@@ -178,12 +237,16 @@ def score(
     model: Annotated[str | None, Parameter(help="What to call the model in reports. Default: the file's name.")] = None,
     out: Out = "results",
     json: Json = False,
+    fail_under: FailUnder = None,
 ) -> int:
     """Read replies that were made elsewhere into a run.
 
     Example: harness score replies.csv --problems problems.jsonl --model my-model
     """
-    return _finish(lambda: harness.score(replies, problems, model=model, out=out), json, views.cells, resumes=False)
+    gate = _gate(fail_under)
+    return _finish(
+        lambda: harness.score(replies, problems, model=model, out=out), json, views.cells, gate, resumes=False
+    )
 
 
 @app.command(sort_key=8, version_flags=[])
@@ -218,13 +281,34 @@ def list_() -> None:
 
 def _show(rows: list[Any], json: bool, view: Callable[[list[Any]], str]) -> None:
     if json:
-        print(msgspec.json.format(msgspec.json.encode(rows).decode()))
+        print(as_json(rows))
     elif text := view(rows):
         print(printable(text))
 
 
+def _gate(mark: str | None) -> Gate | None:
+    """Checks the mark at once, before anything is spent, and gives what turns cells into an exit status."""
+    if mark is None:
+        return None
+    from harness.api.gate import pass_mark
+
+    least = pass_mark(mark)
+
+    def status(cells: "list[Cell]") -> int:
+        below = harness.fail_under(cells, mark)
+        log.warning("%s", views.gate(cells, below, float(least)))
+        # A verdict on part of the samples is no verdict.
+        return INCOMPLETE if any(cell.counts["error"] for cell in cells) else BELOW_MARK if below else 0
+
+    return status
+
+
 def _finish(
-    call: "Callable[[], Results[Any]]", json: bool, view: Callable[[list[Any]], str], resumes: bool = True
+    call: "Callable[[], Results[Any]]",
+    json: bool,
+    view: Callable[[list[Any]], str],
+    gate: Gate | None = None,
+    resumes: bool = True,
 ) -> int:
     interrupted = False
     try:
@@ -242,4 +326,4 @@ def _finish(
         log.warning(
             "Incomplete: %d samples have no reply.%s", results.unanswered, " The same command resumes." * resumes
         )
-    return INCOMPLETE if interrupted or results.unanswered else 0
+    return INCOMPLETE if interrupted or results.unanswered else gate(results.rows) if gate else 0

@@ -6,12 +6,13 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from harness.backends import ALIASES, PROVIDERS, split_model
-from harness.report.text import WIDTH, dollars, table
+from harness.report.text import WIDTH, dollars, table, wrapped
 
 if TYPE_CHECKING:
     from harness.api.inspect import Shortcut
     from harness.horizon.search import Horizon
     from harness.report.cells import Cell
+    from harness.report.samples import Shown
     from harness.runner.estimate import Estimate
 
 
@@ -21,10 +22,32 @@ def cells(rows: list["Cell"]) -> str:
     return grid(rows)
 
 
-def cells_as_csv(rows: list["Cell"]) -> str:
-    from harness.report.csv import as_csv
+def gate(cells: list["Cell"], below: list["Cell"], least: float) -> str:
+    lines = [f"{len(below):,} of {len(cells):,} cells are below {100 * least:g}%{':' if below else '.'}"]
+    for cell in below:
+        place = ", ".join([cell.model, cell.task, *cell.slice.values(), f"length {cell.length:,}"])
+        lines.append(f"  {place}: " + (f"{cell.correct:,} of {cell.n:,} right" if cell.n else "nothing scored"))
+    if left_out := sum(cell.counts["overflow"] + cell.counts["rejected"] for cell in cells):
+        lines.append(f"{left_out:,} samples overflowed or were rejected, and do not count.")
+    if errors := sum(cell.counts["error"] for cell in cells):
+        lines.append(f"Incomplete: {errors:,} samples have no reply.")
+    return "\n".join(lines)
 
-    return as_csv(rows)
+
+def stored_sample(sample: "Shown") -> str:
+    model = sample.model + " (a mock, not a model)" * sample.mock
+    rows = [["variable", "gold", "read", ""]]
+    rows += [
+        [name, gold, sample.answer.get(name, "-"), "" if sample.answer.get(name) == gold else "wrong"]
+        for name, gold in sample.gold.items()
+    ]
+    parts = [
+        (sample.id, f"{model}\n{sample.format} format, {sample.mode} mode, length {sample.length:,}\n{sample.folder}"),
+        ("prompt", sample.prompt or wrapped(f"(Not shown. {sample.why_no_prompt})")),
+        *sample.parts(),
+        (f"outcome: {sample.outcome}", table(rows if sample.answer else [row[:2] for row in rows], width=None)),
+    ]
+    return "\n".join(f"--- {heading}\n{text}" for heading, text in parts)
 
 
 def problem(row: dict[str, Any]) -> str:
@@ -67,7 +90,7 @@ def horizons(rows: list["Horizon"], model: str) -> str:
         )
         tokens, cost = (
             _rounded(row.input_tokens + row.output_tokens),
-            "unknown" if row.cost_usd is None else dollars(row.cost_usd),
+            dollars(row.cost_usd),
         )
         lines.append([row.task, f"{row.horizon:,}" if row.horizon else "-", interval, str(row.samples), tokens, cost])
     provider, name = split_model(model)

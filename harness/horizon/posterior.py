@@ -37,6 +37,13 @@ class Posterior:
         self._belief *= accuracy if correct else 1 - accuracy
         self._belief /= self._belief.sum()
 
+    def observe_all(self, right: Array, wrong: Array) -> float:
+        """Takes a count for each length, and gives the deviance of the curve that fits them best."""
+        fit = np.tensordot(right, np.log(self._accuracy), 1) + np.tensordot(wrong, np.log1p(-self._accuracy), 1)
+        self._belief *= np.exp(fit - fit.max())
+        self._belief /= self._belief.sum()
+        return float(-2 * ((right + wrong) @ _entropy(right / (right + wrong)) + fit.max()))
+
     def quantile(self, share: float) -> float:
         """A length that the horizon is below with this probability."""
         below = np.cumsum(self._belief.sum(axis=1))

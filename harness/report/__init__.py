@@ -1,1 +1,1 @@
-"""Sums scores into cells, and writes them as a table or as CSV."""
+"""Turns stored runs into rows, tables, figures and a page."""

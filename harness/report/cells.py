@@ -12,6 +12,8 @@ from harness.core import Mode, Status
 from harness.scoring.score import SCORED, Score, wilson
 from harness.store import Stored
 
+STATUSES: tuple[Status, ...] = get_args(Status)
+
 
 class Cell(Struct):
     """A figure is None where nothing was scored, or where the price is unknown."""
@@ -46,8 +48,14 @@ class Cell(Struct):
 def summarize(stored: Stored, scores: Iterable[Score], by: str | None = None) -> list[Cell]:
     groups: dict[tuple[int, tuple[float, str]], list[Score]] = defaultdict(list)
     for score in scores:
-        groups[score.length, _bucket(score.tags.get(by)) if by else (0, "")].append(score)
+        groups[score.length, bucket(score.tags.get(by)) if by else (0, "")].append(score)
     return [_cell(stored, groups[key], {by: key[1][1]} if by else {}) for key in sorted(groups)]
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Unknown if any part is."""
+    parts = list(costs)
+    return None if None in parts else math.fsum(filter(None, parts))
 
 
 def _cell(stored: Stored, scores: list[Score], slice: dict[str, str]) -> Cell:
@@ -56,7 +64,6 @@ def _cell(stored: Stored, scores: list[Score], slice: dict[str, str]) -> Cell:
     correct = sum(score.correct for score in scored)
     low, high = wilson(correct, len(scored)) if scored else (None, None)
     counts = Counter(score.status for score in scores)
-    costs = [score.cost_usd for score in scores if score.cost_usd is not None]
     return Cell(
         model=run.model,
         task=run.task,
@@ -71,11 +78,11 @@ def _cell(stored: Stored, scores: list[Score], slice: dict[str, str]) -> Cell:
         high=high,
         variable_accuracy=fmean(score.variable_accuracy for score in scored) if scored else None,
         chance=float(f"{fmean(score.chance for score in scored or scores):.12g}"),
-        counts={status: counts[status] for status in get_args(Status)},
+        counts={status: counts[status] for status in STATUSES},
         input_tokens=sum(score.input_tokens for score in scores),
         output_tokens=sum(score.output_tokens for score in scores),
-        cost_usd=math.fsum(costs) if len(costs) == len(scores) else None,
-        mock=run.model.startswith("mock:"),
+        cost_usd=total_cost(score.cost_usd for score in scores),
+        mock=stored.is_mock,
         seed=run.seed,
         backend=run.backend,
         max_output_tokens=run.max_output_tokens,
@@ -86,7 +93,7 @@ def _cell(stored: Stored, scores: list[Score], slice: dict[str, str]) -> Cell:
     )
 
 
-def _bucket(value: str | float | None) -> tuple[float, str]:
+def bucket(value: str | float | None) -> tuple[float, str]:
     """Where a tag's value sorts, and its range: tenths for a share, doublings for a count."""
     if value is None or isinstance(value, str):
         return math.inf, value or "no tag"

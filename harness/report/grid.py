@@ -1,13 +1,10 @@
 """The table for a terminal: tasks down, lengths across."""
 
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import get_args
 
-from harness.core import Status
-from harness.report.cells import Cell
-from harness.report.text import WIDTH, dollars, table
+from harness.report.cells import STATUSES, Cell, total_cost
+from harness.report.text import dollars, table, wrapped
 
 
 def grid(cells: Sequence[Cell]) -> str:
@@ -27,7 +24,7 @@ def grid(cells: Sequence[Cell]) -> str:
         # Where two runs look alike, their folders tell them apart.
         if any(repeats[heading, cell.task] > 1 for cell in shown):
             notes += dict.fromkeys(cell.folder for cell in shown)
-        blocks.append("\n\n".join([heading, table(list(_rows(shown))), "\n".join(map(_wrapped, notes))]))
+        blocks.append("\n\n".join([heading, table(list(_rows(shown))), "\n".join(map(wrapped, notes))]))
     return "\n\n\n".join(blocks)
 
 
@@ -39,7 +36,7 @@ def _heading(cell: Cell) -> str:
         settings.append(
             f"output limit {cell.max_output_tokens:,}" + f" (within a window of {cell.window or 0:,})" * bool(lower)
         )
-    return f"{cell.model}{' (a mock, not a model)' * cell.mock}\n{_wrapped(', '.join(settings))}"
+    return f"{cell.model}{' (a mock, not a model)' * cell.mock}\n{wrapped(', '.join(settings))}"
 
 
 def _rows(cells: list[Cell]) -> Iterator[list[str]]:
@@ -58,7 +55,7 @@ def _rows(cells: list[Cell]) -> Iterator[list[str]]:
         }
         for name, show in shown.items():
             yield [name, *(show(line[length]) if length in line else "" for length in lengths)]
-        for status in get_args(Status)[1:]:
+        for status in STATUSES[1:]:
             yield [f"  {status}", *(str(line[n].counts[status] or "") if n in line else "" for n in lengths)]
 
 
@@ -70,11 +67,6 @@ def _notes(cells: list[Cell]) -> Iterator[str]:
     if cells[0].slice:
         yield f"Rows are split by {next(iter(cells[0].slice))}."
     tokens = sum(cell.input_tokens for cell in cells), sum(cell.output_tokens for cell in cells)
-    costs = [cell.cost_usd for cell in cells if cell.cost_usd is not None]
-    cost = f"Cost: {dollars(sum(costs))}." if len(costs) == len(cells) else "Cost: unknown."
+    cost = f"Cost: {dollars(total_cost(cell.cost_usd for cell in cells))}."
     yield f"Tokens: {tokens[0]:,} in, {tokens[1]:,} out. {cost}" if any(tokens) else cost
     yield from dict.fromkeys(cell.caveat for cell in cells if cell.caveat)
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False)

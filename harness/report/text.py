@@ -1,15 +1,39 @@
 """Plain text that is safe to print, and tables of it."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
+import msgspec
+
 WIDTH = 80
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
     """A server's or a file's text must not drive the terminal."""
     return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def shortened(text: str, most: int) -> str:
+    """Keeps both ends, since the rules come first and the answer last."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n[… {len(text) - most:,} characters left out …]\n{text[-(most // 2) :]}"
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def as_json(value: object, indent: int = 2) -> str:
+    """JSON lets some control characters through, which a terminal would obey."""
+    text = msgspec.json.format(msgspec.json.encode(value).decode(), indent=indent)
+    return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def table(rows: Sequence[Sequence[str]], width: int | None = WIDTH) -> str:
@@ -30,5 +54,7 @@ def table(rows: Sequence[Sequence[str]], width: int | None = WIDTH) -> str:
     )
 
 
-def dollars(amount: float) -> str:
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
     return f"${amount:,.2f}" if amount >= 0.095 or not amount else f"${amount:.4f}"

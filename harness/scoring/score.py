@@ -32,6 +32,12 @@ class Score(NamedTuple):
     cost_usd: float | None
     charged_usd: float
     window: int | None
+    prompt_hash: str = ""
+
+    @property
+    def outcome(self) -> str:
+        """The status, with `ok` told apart into right and wrong."""
+        return self.status if self.status != "ok" else "right" if self.correct else "wrong"
 
 
 def read_answer(text: str, names: Iterable[str], words: Sequence[str] = ()) -> dict[str, str]:
@@ -60,7 +66,7 @@ def read(reply: Reply, gold: Gold) -> Reading:
 def score(record: Record) -> Score:
     gold, reply = record.gold, record.reply
     status, state = read(reply, gold)
-    right = sum(state.get(name) == value for name, value in gold.state.items())
+    right = len(state) if state == gold.state else len(state.items() & gold.state.items())
     return Score(
         id=record.id,
         length=record.length,
@@ -74,7 +80,12 @@ def score(record: Record) -> Score:
         cost_usd=record.cost_usd,
         charged_usd=record.charged_usd,
         window=reply.window,
+        prompt_hash=record.prompt_hash,
     )
+
+
+def mean_logprobs(reply: Reply) -> list[float]:
+    return [total / tokens for total, tokens in reply.logprobs]
 
 
 def wilson(correct: float, n: int) -> tuple[float, float]:
@@ -85,8 +96,7 @@ def wilson(correct: float, n: int) -> tuple[float, float]:
 
 
 def _choice(reply: Reply, gold: Gold, claims: Claims) -> int | None:
-    if reply.logprobs:
-        means = [total / tokens for total, tokens in reply.logprobs]
+    if means := mean_logprobs(reply):
         return means.index(max(means))
     text = gold.cue + " " + reply.text.partition("\n")[0] if gold.cue else reply.text
     picks = read_letters(text)

@@ -1,0 +1,87 @@
+"""Goes back from a stored run to the commands that make it, and to its problems, which are not stored."""
+
+import dataclasses
+import shlex
+from collections import Counter
+from typing import Any
+
+from harness.backends.base import Model
+from harness.core import Record, Task, UsageError
+from harness.report.sections import grouped
+from harness.store import Recipe, Stored
+from harness.tasks import find_tasks
+from harness.tasks.problems import Problems
+
+NOT_REPEATED = ("base_url", "concurrency", "timeout", "device")  # An address as typed can hold credentials.
+MOST_GAPS = 10_000  # samples missing before the one that is looked for
+
+
+def note_recipe(stored: Stored, model: Model, problems: Problems, task: Task) -> None:
+    flags = {name: value for name, value in dataclasses.asdict(model).items() if name not in NOT_REPEATED}
+    format = problems.style(task, stored.run.chat).format
+    stored.manifest.provenance.recipe = Recipe(flags, type(task).name, task.changed_options, format, problems.split)
+
+
+def commands(stored: Stored) -> list[str]:
+    """They ask for as many samples at each length as are stored. There are none if the task cannot be told."""
+    try:
+        recipe, run = _recipe(stored), stored.run
+    except UsageError:
+        return []
+    model = {**recipe.model, "base_url": run.backend.get("server")}
+    posed = {"task": recipe.task, "format": recipe.format, "mode": run.mode, "seed": run.seed}
+    options = [word for name, value in recipe.options.items() for word in ("--set", f"{name}={value}")]
+    sizes = Counter(score.length for score in stored.scores.values())
+    lines = []
+    for samples, lengths in grouped(sorted(sizes), sizes.__getitem__).items():
+        asked = {**posed, "length": ",".join(map(str, lengths)), "samples": samples}
+        if run.model.startswith("imported:"):
+            lines.append(["harness", "export", "problems.jsonl", *_flags(asked), *options])
+            lines[-1] += ["--completion"] * (not run.chat)
+            name = run.model.partition(":")[2]
+            lines.append(["harness", "score", "REPLIES", "--problems", "problems.jsonl", "--model", name])
+        elif recipe.split == "test":
+            lines.append(["harness", "run", *_flags(model), *_flags(asked), *options])
+        else:  # Only Python can ask a model for another split.
+            problems = {**asked, "options": recipe.options, "split": recipe.split}
+            call = f"from harness import *; run(Model(**{model!r}), Problems(**{problems!r}))"
+            lines.append(["python", "-c", call])
+    return list(map(shlex.join, lines))
+
+
+def prompt_of(stored: Stored, record: Record, template: str | None = None, read_data: bool = True) -> str:
+    """The very prompt that was sent. Raises `UsageError` with the reason if it cannot be made again."""
+    recipe, run = _recipe(stored), stored.run
+    kind = find_tasks(recipe.task)[0]
+    # A template is code, and a run may come from anyone, so only the user can name one.
+    if not template and recipe.format not in kind.formats:
+        raise UsageError(f"It was worded by the template {run.format}. Give `harness show` its path as --format.")
+    if not kind.lengths and not read_data:
+        raise UsageError("It is a row of a data set. `harness show` reads it from there.")
+    problems = Problems(
+        recipe.task, length=record.length, format=template or recipe.format, mode=run.mode, options=recipe.options
+    )
+    task = problems.tasks[0]
+    for slot in task.slots(recipe.split, run.seed, [record.length], len(stored.scores) + MOST_GAPS):
+        if slot.id == record.id:
+            sample = task.sample(slot, problems.style(task, run.chat))
+            if sample.record(record.reply).prompt_hash == record.prompt_hash:
+                return sample.prompt
+            break
+    raise UsageError("The task or its template now gives another prompt than the one that was sent.")
+
+
+def _recipe(stored: Stored) -> Recipe:
+    """A run that noted none has all but the paths in its identity."""
+    if recipe := stored.manifest.provenance.recipe:
+        return recipe
+    run = stored.run
+    model = {"model": run.model, "max_output_tokens": run.max_output_tokens}
+    model |= {name: run.backend.get(name) for name in ("effort", "dtype")}
+    task = Problems(run.task, length=next(iter(stored.scores.values())).length, options=run.options).tasks[0]
+    return Recipe(model, run.task, task.changed_options, run.format, "test")
+
+
+def _flags(values: dict[str, Any]) -> list[str]:
+    given = {name: value for name, value in values.items() if value is not None}
+    return [word for name, value in given.items() for word in (f"--{name.replace('_', '-')}", str(value))]

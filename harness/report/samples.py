@@ -1,0 +1,117 @@
+"""Stored samples one by one: the reply, and how it was read."""
+
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from itertools import zip_longest
+
+import msgspec
+from msgspec import Struct
+
+from harness.core import Mode, Record, Status, Tags, UsageError
+from harness.report.sections import grouped
+from harness.scoring.score import SCORED, Score, mean_logprobs, read
+from harness.store import Stored
+
+
+class SampleRow(Struct):
+    model: str
+    task: str
+    format: str
+    mode: Mode
+    id: str
+    length: int
+    status: Status
+    correct: bool | None  # None for a sample that does not count towards accuracy
+    variable_accuracy: float | None
+    gold: dict[str, str]
+    answer: dict[str, str]  # as read from the reply
+    tags: Tags
+    reply: str
+    detail: str
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    mock: bool
+    folder: str
+
+
+class Option(Struct):
+    text: str
+    right: bool
+    mean_logprob: float | None
+
+
+class Shown(SampleRow):
+    outcome: str  # the status, with `ok` told apart into right and wrong
+    reasoning: str
+    options: list[Option]
+    prompt: str | None
+    why_no_prompt: str
+
+    def parts(self) -> list[tuple[str, str]]:
+        """What came back, under headings."""
+        rated = [
+            f"{option.mean_logprob:8.3f}  {option.text}{'  (right)' * option.right}"
+            for option in self.options
+            if option.mean_logprob is not None
+        ]
+        parts = {"reasoning": self.reasoning, "reply": self.reply, "mean log-probability": "\n".join(rated)}
+        parts["detail"] = self.detail
+        return [(heading, text) for heading, text in parts.items() if text] or [("reply", "")]
+
+
+def sample_rows(stored: Stored) -> Iterator[SampleRow]:
+    return (_row(stored, record) for record in stored.scored_records(stored.scores))
+
+
+def shown(stored: Stored, record: Record, remake: Callable[[Stored, Record], str]) -> Shown:
+    try:
+        prompt, why_not = remake(stored, record), ""
+    except UsageError as error:
+        prompt, why_not = None, str(error)
+    rated = zip_longest(record.gold.choices, mean_logprobs(record.reply))
+    return Shown(
+        **msgspec.structs.asdict(_row(stored, record)),
+        outcome=stored.scores[record.id].outcome,
+        reasoning=record.reply.reasoning,
+        options=[Option(text, index == record.gold.right_choice, mean) for index, (text, mean) in enumerate(rated)],
+        prompt=prompt,
+        why_no_prompt=why_not,
+    )
+
+
+def show_command(folder: str, id: str) -> str:
+    return shlex.join(["harness", "show", f"./{folder}" if folder.startswith("-") else folder, id])
+
+
+def failures(scores: Iterable[Score]) -> list[Score]:
+    """The most telling first: the shortest of each kind, and then the next of each kind."""
+    failed = sorted((score for score in scores if not score.correct), key=lambda score: score.length)
+    kinds = grouped(failed, lambda score: score.outcome).values()
+    return [score for turn in zip_longest(*kinds) for score in turn if score]
+
+
+def _row(stored: Stored, record: Record) -> SampleRow:
+    run, reply, score = stored.run, record.reply, stored.scores[record.id]
+    counts = score.status in SCORED
+    return SampleRow(
+        model=run.model,
+        task=run.task,
+        format=run.format,
+        mode=run.mode,
+        id=record.id,
+        length=record.length,
+        status=score.status,
+        correct=score.correct if counts else None,
+        variable_accuracy=score.variable_accuracy if counts else None,
+        gold=record.gold.state,
+        answer=read(reply, record.gold).state,
+        tags=record.tags,
+        reply=reply.text,
+        detail=reply.detail,
+        input_tokens=reply.input_tokens,
+        output_tokens=reply.output_tokens,
+        cost_usd=score.cost_usd,
+        mock=stored.is_mock,
+        folder=str(stored.path),
+    )

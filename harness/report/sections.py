@@ -1,0 +1,126 @@
+"""Sorts runs into sections that may be compared, and names each run within its section."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from harness.core import Run
+from harness.report.cells import Cell, summarize
+from harness.report.text import one_line
+from harness.store import Stored
+from harness.tasks import BUILT_IN
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    label: str  # No two runs of one task in a section share it.
+    stored: Stored
+
+    @property
+    def task(self) -> str:
+        return self.stored.run.task
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return summarize(self.stored, self.stored.scores.values())
+
+
+@dataclass(frozen=True)
+class Section:
+    """Runs whose problems were posed in the same way."""
+
+    described: str
+    wording: int  # 0 for the first fingerprint of a setting. An edited template or another split gives the next.
+    entries: list[Entry]
+
+    @property
+    def title(self) -> str:
+        return f"{self.described}, other prompts ({self.wording + 1})" if self.wording else self.described
+
+    @cached_property
+    def by_task(self) -> dict[str, list[Entry]]:
+        return grouped(self.entries, lambda entry: entry.task)
+
+    @cached_property
+    def by_label(self) -> dict[str, list[Entry]]:
+        return dict(sorted(grouped(self.entries, lambda entry: entry.label).items()))
+
+    @property
+    def caveats(self) -> list[str]:
+        notes = [entry.stored.manifest.provenance.caveat for entry in self.entries]
+        if any(not entry.label.startswith(one_line(entry.stored.run.model)) for entry in self.entries):
+            notes.append("A * in a name stands for the task: each task has a model of its own.")
+        return list(dict.fromkeys(filter(None, notes)))
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def sections(runs: Sequence[Stored]) -> list[Section]:
+    """The section with the most runs comes first."""
+    runs = [stored for stored in runs if stored.scores]
+    wordings: dict[tuple[str, str], list[str]] = defaultdict(list)
+
+    def key(stored: Stored) -> tuple[str, int]:
+        described = describe(setting(stored.run))
+        if stored.run.prompts not in (seen := wordings[described, stored.run.task]):
+            seen.append(stored.run.prompts)
+        return described, seen.index(stored.run.prompts)
+
+    groups = grouped(sorted(runs, key=lambda stored: stored.manifest.provenance.created), key)
+    for group in groups.values():
+        group.sort(key=lambda stored: (task_order(stored.run.task), stored.run.model))
+    return [
+        Section(*key, _labelled(group, runs)) for key, group in sorted(groups.items(), key=lambda item: -len(item[1]))
+    ]
+
+
+def task_order(name: str) -> tuple[int, str]:
+    return [*BUILT_IN, name].index(name), name
+
+
+def setting(run: Run) -> dict[str, Any]:
+    """How a run's problems were posed."""
+    completion = not run.chat and run.mode != "loglik"
+    return {"format": run.format, "mode": run.mode, **({"prompt": "completion"} if completion else {}), **run.options}
+
+
+def describe(settings: Mapping[str, Any]) -> str:
+    return one_line(", ".join(f"{name}={value}" for name, value in settings.items() if value not in (None, "")))
+
+
+def _labelled(section: list[Stored], everything: Sequence[Stored]) -> list[Entry]:
+    """A label is the model's name, and whatever tells it from other runs of that model."""
+    namesakes = grouped((stored.run for stored in everything), lambda run: run.model)
+    several_seeds = len({stored.run.seed for stored in section}) > 1
+    peers = grouped((stored.run for stored in section), lambda run: (run.model, run.task))
+    several_limits = {model for (model, _), runs in peers.items() if len({r.max_output_tokens for r in runs}) > 1}
+    repeats: Counter[tuple[str, str]] = Counter()
+    entries = []
+    for stored in section:
+        run, name = stored.run, stored.run.model
+        details = {
+            key: value
+            for key, value in run.backend.items()
+            if key == "effort" or any(other.backend.get(key) != value for other in namesakes[name])
+        }
+        details |= {
+            "limit": run.max_output_tokens if name in several_limits else None,
+            "seed": run.seed if several_seeds else None,
+        }
+        # A study trains a model for each task. Those whose names differ only in the task share a row and a colour.
+        if "training_length" in run.backend and all(other.task == run.task for other in namesakes[name]):
+            name = name.replace(run.task, "*", 1)
+        label = ", ".join(filter(None, [one_line(name) + " (a mock)" * stored.is_mock, describe(details)]))
+        repeats[label, run.task] += 1
+        entries.append(Entry(label + f", run {repeats[label, run.task]}" * (repeats[label, run.task] > 1), stored))
+    return entries

@@ -1,0 +1,62 @@
+"""One row for each run: the length at which its accuracy falls to 50%, and what the run cost."""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from harness.core import Status
+from harness.report.cells import total_cost
+from harness.report.sections import Entry, Section
+
+
+class Summary(Struct):
+    """`horizon`, `low` and `high` are None where they lie outside the lengths that were scored."""
+
+    setting: str
+    label: str
+    model: str
+    task: str
+    horizon: int | None
+    low: int | None
+    high: int | None
+    shortest: int | None
+    longest: int | None
+    chance: float
+    n: int
+    counts: dict[Status, int]
+    cost_usd: float | None
+    mock: bool
+    folder: str
+
+
+def summaries(section: Section) -> list[Summary]:
+    return [_summary(section.title, entry) for entries in section.by_label.values() for entry in entries]
+
+
+def _summary(setting: str, entry: Entry) -> Summary:
+    from harness.horizon.fit import Tally, fit  # NumPy is slow to load, and the other tables do without it.
+
+    cells, first = entry.cells, entry.cells[0]
+    tallies = [Tally(cell.length, cell.correct, cell.n) for cell in cells if cell.n]
+    chance = cells[-1].chance  # Where it varies, this is the floor that accuracy falls towards.
+    counts: Counter[Status] = Counter()
+    for cell in cells:
+        counts.update(cell.counts)
+    horizon, low, high = fit(tallies, chance)
+    return Summary(
+        setting=setting,
+        label=entry.label,
+        model=first.model,
+        task=entry.task,
+        horizon=horizon,
+        low=low,
+        high=high,
+        shortest=tallies[0].length if tallies else None,
+        longest=tallies[-1].length if tallies else None,
+        chance=chance,
+        n=sum(tally.n for tally in tallies),
+        counts=dict(counts),
+        cost_usd=total_cost(cell.cost_usd for cell in cells),
+        mock=first.mock,
+        folder=first.folder,
+    )

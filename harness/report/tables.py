@@ -1,0 +1,105 @@
+"""What the tables say. `markup` writes them out, and the page lays them out itself."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from harness.core import Status
+from harness.report.cells import Cell, total_cost
+from harness.report.pairs import Pair, pairs
+from harness.report.sections import Section, grouped
+from harness.report.summary import Summary, summaries
+from harness.report.text import dollars
+
+
+class Value(NamedTuple):
+    figure: str = ""
+    interval: str = ""
+    remark: str = ""  # what affects the figure
+
+
+class Table(NamedTuple):
+    title: str
+    columns: list[str]
+    rows: dict[str, dict[str, Value]]  # by model, then by column
+    notes: list[str]
+
+
+def accuracy_tables(section: Section) -> Iterator[Table]:
+    for task, entries in section.by_task.items():
+        cells = [cell for entry in entries for cell in entry.cells]
+        sizes = _span(f"{end(cell.n for cell in cells):,}" for end in (min, max))
+        chances = _span(f"{100 * end(cell.chance for cell in cells):.2g}%" for end in (min, max))
+        yield Table(
+            f"Exact match (%) on {task} by length, with 95% Wilson intervals",
+            [f"{length:,}" for length in sorted({cell.length for cell in cells})],
+            {entry.label: {f"{cell.length:,}": _accuracy(cell) for cell in entry.cells} for entry in entries},
+            [f"{section.title}.", f"n = {sizes} in each cell. Chance is {chances}.", *section.caveats],
+        )
+
+
+def summary_table(section: Section, runs: Sequence[Summary]) -> Table:
+    rows = {
+        label: {
+            **{row.task: _horizon(row) for row in own},
+            "cost": Value(dollars(total_cost(row.cost_usd for row in own))),
+        }
+        for label, own in grouped(runs, lambda row: row.label).items()
+    }
+    title = "The length at which exact match falls to 50%, with 95% intervals"
+    return Table(title, [*section.by_task, "cost"], rows, [f"{section.title}.", *section.caveats])
+
+
+def pair_tables(section: Section) -> Iterator[Table]:
+    for (task, first), group in grouped(pairs(section), lambda pair: (pair.task, pair.first)).items():
+        columns = {length: f"{length:,}" for length in sorted({pair.length for pair in group if pair.length})}
+        rows = {
+            second: {columns.get(pair.length or 0, "all"): pair_value(pair) for pair in row}
+            for second, row in grouped(group, lambda pair: pair.second).items()
+        }
+        sizes = _span(f"{end(pair.n for pair in group if pair.length):,}" for end in (min, max))
+        yield Table(
+            f"The lead of {first} on {task} by length, in points of exact match, with paired 95% intervals",
+            [*columns.values(), "all"],
+            rows,
+            [f"{section.title}.", f"n = {sizes} shared samples at each length.", *section.caveats],
+        )
+
+
+BUILDERS: dict[str, Callable[[Section], Iterable[Table]]] = {
+    "cells": accuracy_tables,
+    "summary": lambda section: [summary_table(section, summaries(section))],
+    "pairs": pair_tables,
+}
+
+
+def _horizon(row: Summary) -> Value:
+    remark = _remark(row.counts)
+    if not row.n:
+        return Value("-", "nothing scored", remark)
+    if row.chance >= 0.5:
+        return Value("-", f"chance is {row.chance:.0%}", remark)
+    if not row.horizon and bool(row.low) != bool(row.high):
+        return Value(f"> {row.low:,}" if row.low else f"< {row.high:,}", "", remark)
+    if row.low and row.high:
+        interval = f"{row.low:,}–{row.high:,}"
+    else:
+        interval = f"from {row.low:,}" if row.low else f"up to {row.high:,}" if row.high else "no bound"
+    return Value(f"{row.horizon:,}" if row.horizon else "unclear", interval, remark)
+
+
+def pair_value(pair: Pair) -> Value:
+    return Value(f"{100 * pair.difference:+.1f}", f"{100 * pair.low:+.1f} to {100 * pair.high:+.1f}")
+
+
+def _accuracy(cell: Cell) -> Value:
+    if cell.accuracy is None or cell.low is None or cell.high is None:
+        return Value("-", "", _remark(cell.counts))
+    return Value(f"{100 * cell.accuracy:.1f}", f"{100 * cell.low:.1f}–{100 * cell.high:.1f}", _remark(cell.counts))
+
+
+def _remark(counts: Mapping[Status, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count and status != "ok")
+
+
+def _span(ends: Iterable[str]) -> str:
+    return " to ".join(dict.fromkeys(ends))
