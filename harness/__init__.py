@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from harness.api.stored import Report, read_report, show
     from harness.backends.base import Model
     from harness.core import UsageError
+    from harness.lab.recipe import Training
+    from harness.lab.study import study
+    from harness.lab.train import train
     from harness.report.cells import Cell
     from harness.scoring.score import read_answer
     from harness.tasks.problems import Problems
@@ -23,6 +26,7 @@ __all__ = [
     "Problems",
     "Report",
     "Results",
+    "Training",
     "UsageError",
     "audit",
     "dry_run",
@@ -36,6 +40,8 @@ __all__ = [
     "save_figure",
     "score",
     "show",
+    "study",
+    "train",
 ]
 
 # A name loads on first use, so that `harness --help` does not wait for the rest.
@@ -48,6 +54,9 @@ _HOMES = {
     "api.stored": ("Report", "read_report", "show"),
     "backends.base": ("Model",),
     "core": ("UsageError",),
+    "lab.recipe": ("Training",),
+    "lab.study": ("study",),
+    "lab.train": ("train",),
     "report.cells": ("Cell",),
     "scoring.score": ("read_answer",),
     "tasks.problems": ("Problems",),

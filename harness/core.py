@@ -66,6 +66,13 @@ class Style(NamedTuple):
     chat: bool
 
 
+class Step(NamedTuple):
+    """A result on the way to the answer. The prompt's first `offset` characters decide it."""
+
+    offset: int
+    value: str
+
+
 class Gold(Struct, omit_defaults=True):
     """All that the scorer needs to know of a problem."""
 
@@ -174,6 +181,10 @@ class Task(ABC):
         """For each solver that tracks nothing, its chance of getting this sample right."""
         return {}
 
+    def steps(self, slot: Slot, sample: Sample, style: Style) -> list[Step]:
+        """The sample's intermediate results, in order, for training."""
+        return []
+
     def probe(self) -> Slot:
         """A short problem that no run asks."""
         return self.slot("probe", 0, 8, 0)
@@ -188,6 +199,11 @@ class Task(ABC):
 
     def check_length(self, length: int) -> None:  # noqa: B027
         """Raise `UsageError` if these options rule the length out."""
+
+    @property
+    def training_lengths(self) -> tuple[int, int]:
+        """Where the training lab's curriculum starts and ends."""
+        return min(self.lengths), max(self.lengths)
 
     @property
     def caveat(self) -> str:

@@ -14,6 +14,7 @@ PROVIDERS = {
     "compatible": "compatible.Compatible",
     "vllm": "vllm.VLLM",
     "hf": "hf.HuggingFace",
+    "checkpoint": "checkpoint.Checkpoint",
     "python": "pipeline.Pipeline",
     "mock": "mock.Mock",
 }
@@ -35,7 +36,7 @@ def make_backend(model: Model) -> Backend:
     provider, name = split_model(model.model)
     load_environment()
     module, _, kind = PROVIDERS[provider].partition(".")
-    with needing_extra("local", f"{provider}: models"):
+    with needing_extra("train" if provider == "checkpoint" else "local", f"{provider}: models"):
         backend: type[Backend] = getattr(importlib.import_module(f"{__name__}.{module}"), kind)
 
     for setting, value in dataclasses.asdict(model).items():

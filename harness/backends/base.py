@@ -40,7 +40,7 @@ class Model:
     window: int | None = None
     """How many tokens the model takes, where its server or configuration does not say, or says too many."""
     device: str | None = None
-    """For hf: models: cpu, cuda, cuda:1 or mps. Default: the best that is present."""
+    """For hf: and checkpoint: models: cpu, cuda, cuda:1 or mps. Default: the best that is present."""
     dtype: str | None = None
     """For hf: models: float32, bfloat16 or float16. Default: float32 for a small model on the CPU, else its own."""
 

@@ -1,46 +1,33 @@
 """Local weights, through transformers."""
 
-import asyncio
 import copy
 import math
 import sys
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import torch
 import transformers
 from transformers.utils.hub import cached_file
 
-from harness.backends.base import Backend, Model, Request, shared_length
+from harness.backends.base import Model, Request, shared_length
 from harness.backends.faults import Fatal, Fault
+from harness.backends.local import Local, Waiting
 from harness.backends.weights import folder_hash, split_revision
 from harness.core import Reply, UsageError
-
-T = TypeVar("T")
 
 SMALL_MODEL = 1_000_000_000  # parameters
 SMALL_OUTPUT_LIMIT = 512
 BATCH_TOKENS = 16_384
-MOST_PADDING = 1.3
 DTYPES = ("float32", "bfloat16", "float16")
 
 
-class Waiting(NamedTuple):
-    tokens: list[int]
-    limit: int
-    reply: asyncio.Future[Reply]
-
-
-class HuggingFace(Backend):
+class HuggingFace(Local):
     provider = "hf"
     settings = frozenset({"max_output_tokens", "window", "device", "dtype"})
-    modes = ("generate", "choice", "loglik")
-    concurrency = 256  # Requests wait here until others of a like length can share their batch.
+    most_padding, batch_tokens = 1.3, BATCH_TOKENS
 
     def __init__(self, name: str, model: Model) -> None:
         super().__init__(name, model)
@@ -63,7 +50,6 @@ class HuggingFace(Backend):
             cause = str(error).strip().partition("\n")[0]
             raise UsageError(f"Cannot load {name}: {cause} Give a causal model's Hub id or folder.") from error
 
-        self.device = _device(model.device)
         small_on_cpu = self.device.type == "cpu" and size < 2 * SMALL_MODEL
         self.dtype = model.dtype or (
             "float32" if small_on_cpu else str(config.dtype or "float32").removeprefix("torch.")
@@ -78,13 +64,6 @@ class HuggingFace(Backend):
         self.opens_thinking = self.chat and self._as_chat(".").rstrip().endswith("<think>")
         # A tokenizer may also add an end token, which has no place before a continuation.
         self.start = [token for token in self.tokenizer.encode(".")[:1] if token == self.tokenizer.bos_token_id]
-
-    async def connect(self, cleanup: AsyncExitStack) -> None:
-        self._worker = ThreadPoolExecutor(1)
-        self._turn, self._closed = asyncio.Lock(), threading.Event()
-        self._waiting: list[Waiting] = []
-        cleanup.callback(self._worker.shutdown, wait=False, cancel_futures=True)
-        cleanup.callback(self._closed.set)
 
     @cached_property
     def network(self) -> Any:
@@ -109,29 +88,7 @@ class HuggingFace(Backend):
         )
         if tokens is None or (room := (self.window or math.inf) - len(tokens)) < 1:
             return Reply("overflow", window=self.window)
-        mine = Waiting(tokens, int(min(request.limit, room)), asyncio.get_running_loop().create_future())
-        self._waiting.append(mine)
-        await asyncio.sleep(0)
-        async with self._turn:
-            if not mine.reply.done():
-                batch = self._take_batch(mine)
-                try:
-                    replies = await self._compute(self._generate, batch)
-                except Fault:
-                    self._waiting += batch[1:]
-                    raise
-                for waiting, reply in zip(batch, replies, strict=True):
-                    waiting.reply.set_result(reply)
-        return mine.reply.result()
-
-    async def loglikelihood(self, prompt: str, continuations: Sequence[str]) -> Reply:
-        return await self._compute(self._score, (prompt, continuations))
-
-    async def _compute(self, work: Callable[[Any], T], argument: object) -> T:
-        try:
-            return await asyncio.wrap_future(self._worker.submit(torch.inference_mode()(work), argument))
-        except (RuntimeError, IndexError) as error:  # out of memory, or past a table of positions
-            raise Fault(f"{type(error).__name__}: {error}") from error
+        return await self._in_a_batch(tokens, int(min(request.limit, room)))
 
     def _as_chat(self, prompt: str) -> str:
         turns = [{"role": "user", "content": prompt}]
@@ -144,19 +101,6 @@ class HuggingFace(Backend):
             if len(head) > self.window + 16:
                 return None
         return [*start, *self.tokenizer.encode(text, add_special_tokens=False)]
-
-    def _take_batch(self, first: Waiting) -> list[Waiting]:
-        length = len(first.tokens)
-        alike = [
-            other
-            for other in self._waiting
-            if other is not first
-            and other.limit == first.limit
-            and 1 / MOST_PADDING < len(other.tokens) / length < MOST_PADDING
-        ]
-        batch = [first, *alike][: max(1, BATCH_TOKENS // (length + min(first.limit, 2048)))]
-        self._waiting = [other for other in self._waiting if not any(other is taken for taken in batch)]
-        return batch
 
     def _generate(self, batch: list[Waiting]) -> list[Reply]:
         width = max(len(waiting.tokens) for waiting in batch)
@@ -193,8 +137,7 @@ class HuggingFace(Backend):
             output_tokens=end,
         )
 
-    def _score(self, question: tuple[str, Sequence[str]]) -> Reply:
-        prompt, continuations = question
+    def _score(self, prompt: str, continuations: Sequence[str]) -> Reply:
         context = self._encode(prompt, self.start)
         wholes = [self._encode(prompt + text, self.start) or [] for text in continuations] if context else []
         if not context or not all(0 < len(whole) <= (self.window or math.inf) for whole in wholes):
@@ -225,12 +168,3 @@ class HuggingFace(Backend):
             for row, wanted, tail in zip(logits, tokens, tails, strict=True)
         ]
         return [(-min(loss.item(), 1e30), len(tail) - 1) for loss, tail in zip(losses, tails, strict=True)]
-
-
-def _device(name: str | None) -> torch.device:
-    if not name:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise UsageError(f"The device {name} is not available. Leave --device out, or try cpu, cuda or mps.") from error

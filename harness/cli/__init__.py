@@ -9,6 +9,7 @@ import threading
 
 from cyclopts import CycloptsError
 
+from harness.cli import lab  # noqa: F401  (It adds its commands to the app.)
 from harness.cli.commands import INCOMPLETE, WRONG_USAGE, app
 from harness.core import UsageError
 from harness.report.text import printable

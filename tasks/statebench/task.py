@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from msgspec import Meta
 
-from harness.core import Gold, Sample, Slot, Style, Tags, Task, UsageError, digest
+from harness.core import Gold, Sample, Slot, Step, Style, Tags, Task, UsageError, digest
 from harness.tasks.draws import Draws
 from harness.tasks.statebench import trace
 from harness.tasks.statebench.options import published_options, strict_options
@@ -84,6 +84,10 @@ class StateBench(Task):
             )
         return ""
 
+    @property
+    def training_lengths(self) -> tuple[int, int]:
+        return 6 + self.late, 256
+
     def check_length(self, length: int) -> None:
         if length < self.late:
             raise UsageError(f"Each late variable takes one update. Use --length {self.late} or more.")
@@ -110,6 +114,13 @@ class StateBench(Task):
 
     def shortcuts(self, sample: Sample, style: Style) -> dict[str, float]:
         return shortcut_credits(sample, self._wording(style))
+
+    def steps(self, slot: Slot, sample: Sample, style: Style) -> list[Step]:
+        """The value that each statement writes."""
+        words, key = self._wording(style), self._key(slot)
+        statements = type(self).level(trace.source_trace(self.shape, slot.length, key), key)
+        ends = words.statement_ends(statements, sample.prompt, sample.prompt.rindex(sample.program), bool(self.filler))
+        return list(map(Step, ends, map(words.values.__getitem__, trace.replay(statements, self.values))))
 
     @property
     def _asked(self) -> int:

@@ -1,7 +1,7 @@
 """The source trace of swaps and resets, and its twin at each level. Variables and values are numbers here."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import repeat
 from operator import itemgetter
@@ -170,6 +170,16 @@ def aperiodic(trace: Trace, key: str) -> list[Statement]:
 def r_trivial(trace: Trace, key: str) -> list[Statement]:
     repeats = [(SET, target, value) for target, value in enumerate(trace.first)]
     return [repeats[target] for target in trace.targets]
+
+
+def replay(statements: list[Statement], values: int) -> Iterator[int]:
+    """The value that each statement writes."""
+    state: dict[int, int] = {}
+    for operation, target, operand in statements:
+        if operation == ADD:
+            operand = (state[target] + operand) % values
+        state[target] = value = state[operand] if operation == COPY else operand
+        yield value
 
 
 Level = Callable[[Trace, str], list[Statement]]

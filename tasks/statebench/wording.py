@@ -1,6 +1,6 @@
 """A format: turns statements and states into text with a template's macros, and reads that text back."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,6 +68,15 @@ class Wording:
             lines = self._with_filler(lines, statements, filler, share, Draws(key, "filler"))
         text = ("\n" if filler else " ").join(lines)
         return f"{self.setting}\n\n{text}" if self.setting else text
+
+    def statement_ends(self, statements: list[Statement], text: str, start: int, filler: bool) -> Iterator[int]:
+        """Where each statement ends in a text that holds their program from `start` on."""
+        # Hard filler quotes statements, so with filler a statement must have its line to itself.
+        for phrase in map(self._statements.__getitem__, statements):
+            start = text.index(phrase, start) + len(phrase)
+            while filler and not self.read_program(text[text.rfind("\n", 0, start) + 1 : start]):
+                start = text.index(phrase, start) + len(phrase)
+            yield start
 
     def state(self, values: Iterable[int]) -> str:
         return " ".join(map(self._facts.__getitem__, enumerate(values)))

@@ -1,0 +1,108 @@
+"""The training lab's commands."""
+
+import logging
+import shlex
+import tomllib
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, ArgumentCollection, Parameter
+from cyclopts.config import Dict
+
+import harness
+from harness.cli.commands import INCOMPLETE, _show, app
+from harness.cli.flags import Json, TaskFlags
+from harness.core import UsageError
+from harness.lab.recipe import Training
+from harness.report.text import table
+
+if TYPE_CHECKING:
+    from harness.lab.job import Result
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingTask(TaskFlags):
+    task: Annotated[list[str], Parameter(help="One task, such as general_finite.")]
+    length: Annotated[
+        list[str] | None,
+        Parameter(help="The longest problem to train on, or the shortest and the longest: 6,256. Default: the task's."),
+    ] = None
+    seed: Annotated[int, Parameter(help="Chooses the problems and the first weights.")] = 0
+    mode: Annotated[None, Parameter(parse=False)] = None
+
+
+def _read_config(command: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
+    """Gives each flag that was not typed its value from the file."""
+    for token in arguments["--config"].tokens:
+        try:
+            given = tomllib.loads(Path(token.value).expanduser().read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise UsageError(f"Cannot read {token.value}: {error}. Give a TOML file, saved as UTF-8.") from error
+        flags = {name.lower().replace("_", "-"): value for name, value in given.items()}
+        if isinstance(options := flags.get("set"), dict):
+            flags["set"] = [f"{name}={value}" for name, value in options.items()]
+        Dict(flags, use_commands_as_keys=False, source=token.value)(command, commands, arguments)
+
+
+@app.command(sort_key=7.1, config=_read_config)
+def train(
+    *,
+    task: Annotated[TrainingTask, Parameter(name="*", group="Problems")],
+    training: Annotated[Training | None, Parameter(name="*", group="Training")] = None,
+    config: Annotated[Path | None, Parameter(help="A TOML file with any of these flags. Typed flags win.")] = None,
+    out: Annotated[str | None, Parameter(help="The model's folder. Default: checkpoints/TASK-ARCH-SEED.")] = None,
+) -> None:
+    """Train a small model from scratch. The same command resumes.
+
+    Example: harness train --task general_finite --arch gdn-clip
+    """
+    folder = harness.train(task.problems(1), training or Training(), out=out)
+    print(folder)
+    asked = ["--task", *task.task, *(["--format", task.format] if task.format else [])]
+    asked += [word for setting in task.set or [] for word in ("--set", setting)]
+    command = ["harness", "run", "--model", f"checkpoint:{folder}", *asked, "--mode", "generate"]
+    log.info("To score it: %s", shlex.join(command))
+
+
+@app.command(sort_key=7.2)
+def study(
+    name: Annotated[str, Parameter(help="statebench.")],
+    *,
+    preset: Annotated[str | None, Parameter(help="quick, small, or paper (for a GPU). Default: the shortest.")] = None,
+    only: Annotated[list[str] | None, Parameter(help="Architectures or tasks to keep, separated by commas.")] = None,
+    steps: Annotated[int | None, Parameter(help="Training steps for every job, in place of the preset's.")] = None,
+    workers: Annotated[int | None, Parameter(help="Jobs at a time. Default: one for each GPU, or else core.")] = None,
+    device: Annotated[str | None, Parameter(help="cpu, cuda, cuda:1 or mps. Default: the best.")] = None,
+    out: Annotated[str | None, Parameter(help="The study's folder. Default: results/studies/NAME.")] = None,
+    json: Json = False,
+) -> int:
+    """Train and score architectures side by side. The same command resumes.
+
+    Example: harness study statebench --preset quick
+    """
+    summary = harness.study(name, preset, only=only or (), steps=steps, workers=workers, device=device, out=out)
+    _show(summary.results, json, _study_tables)
+    for job, fault in summary.failed.items():
+        log.error("%s: %s", job, fault)
+    if summary.failed:
+        log.warning("Incomplete: %d jobs have no result. The same command resumes.", len(summary.failed))
+    return INCOMPLETE if summary.failed else 0
+
+
+def _study_tables(results: list["Result"]) -> str:
+    panels: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        panels[result.job.panel].append(result)
+    blocks = []
+    for panel, members in panels.items():
+        lengths = sorted({point.length for result in members for point in result.points})
+        rows = [["model, seed", *(f"{length:,}" for length in lengths)]]
+        for result in sorted(members, key=lambda result: (result.job.series, result.job.seed)):
+            scores = {point.length: f"{point.accuracy:.2f}" for point in result.points if point.accuracy is not None}
+            rows.append([f"{result.job.series}, {result.job.seed}", *(scores.get(length, "-") for length in lengths)])
+        blocks.append(f"{panel}: exact match by length\n{table(rows)}")
+    return "\n\n".join(blocks)

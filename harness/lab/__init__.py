@@ -1,0 +1,1 @@
+"""The training lab: trains small models from scratch, and compares them in studies."""

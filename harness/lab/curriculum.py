@@ -1,0 +1,22 @@
+"""How long the training problems are."""
+
+import math
+
+from msgspec import Struct
+
+GROWTH = 1.5
+PASS_MARK = 0.7  # exact match, with the right answer so far given at each token
+FORCED_FROM, FORCED_UNTIL = 0.5, 0.8  # shares of the steps
+
+
+class Curriculum(Struct):
+    """It grows when the model passes, and late in training whether it passes or not, so every model sees the end."""
+
+    shortest: int
+    longest: int
+    reach: int
+
+    def review(self, exact_match: float, share_done: float) -> None:
+        due = min(max((share_done - FORCED_FROM) / (FORCED_UNTIL - FORCED_FROM), 0), 1)
+        earned = math.ceil(self.reach * GROWTH) if exact_match >= PASS_MARK else self.reach
+        self.reach = min(max(earned, round(self.shortest * (self.longest / self.shortest) ** due)), self.longest)

@@ -1,0 +1,100 @@
+"""A checkpoint's folder while it is being trained."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import safetensors
+import torch
+from msgspec import Struct
+from safetensors.torch import save
+
+from harness.core import UsageError
+from harness.lab.curriculum import Curriculum
+from harness.lab.files import exclusive, write_json
+from harness.models.saved import CONFIG, WEIGHTS, Config, read_config
+from harness.store import write_whole
+
+RESUME, METRICS = "resume.safetensors", "metrics.jsonl"
+
+
+class Place(Struct):
+    """How far training has come."""
+
+    curriculum: Curriculum
+    step: int = 0
+    tokens: int = 0
+    seconds: float = 0
+    log_size: int = 0
+
+
+@contextmanager
+def claim(folder: Path, config: Config) -> Iterator[None]:
+    """Takes the folder for this process alone, unless it holds anything but this very training run."""
+    _check_is_ours(folder, config)  # before the lock's file is put among someone else's
+    with exclusive(folder):
+        _check_is_ours(folder, config)
+        if not (folder / CONFIG).exists():
+            write_json(folder / CONFIG, config)
+        yield
+
+
+def _check_is_ours(folder: Path, config: Config) -> None:
+    if (folder / CONFIG).exists():
+        there, here = (_settings(each) for each in (read_config(folder), config))
+        if other := [f"{name} {there.get(name)}" for name in here if there.get(name) != here[name]]:
+            raise UsageError(f"{folder} holds a model with {', '.join(other)}. Give another --out, or delete that one.")
+    elif folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise UsageError(f"{folder} holds other files. Give a new or empty folder as --out.")
+
+
+def _settings(config: Config) -> dict[str, object]:
+    plain = msgspec.json.decode(msgspec.json.encode(config))
+    return {**plain["shape"], **plain["problems"], **plain["recipe"], "a vocabulary of": len(config.words)}
+
+
+def save_progress(folder: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer, place: Place) -> None:
+    tensors = {f"weights/{name}": tensor for name, tensor in network.state_dict().items()}
+    for number, moments in optimiser.state_dict()["state"].items():
+        tensors |= {f"{number}/{name}": tensor for name, tensor in moments.items()}
+    write_whole(folder / RESUME, save(_own_copies(tensors), {"place": msgspec.json.encode(place).decode()}))
+
+
+def restore_progress(folder: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer, start: Place) -> Place:
+    """Goes back to the last save, and drops the log's lines since then."""
+    place = start
+    if (folder / RESUME).exists():
+        groups: dict[str, dict[str, torch.Tensor]] = {}
+        try:
+            with safetensors.safe_open(folder / RESUME, "pt") as file:
+                place = msgspec.json.decode(file.metadata()["place"], type=Place)
+                for key in file.keys():  # noqa: SIM118
+                    group, name = key.split("/")
+                    groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+        except safetensors.SafetensorError as error:
+            raise UsageError(f"Cannot read {folder / RESUME}: {error}. Delete it to train from the start.") from error
+        network.load_state_dict(groups.pop("weights"))
+        moments = {int(number): tensors for number, tensors in groups.items()}
+        optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
+    (folder / METRICS).touch()
+    os.truncate(folder / METRICS, min(place.log_size, (folder / METRICS).stat().st_size))
+    return place
+
+
+def log_metrics(folder: Path, place: Place, **metrics: float) -> None:
+    line = {"step": place.step, "tokens": place.tokens, "seconds": round(place.seconds, 2), **metrics}
+    with (folder / METRICS).open("ab") as file:
+        file.write(msgspec.json.encode(line) + b"\n")
+        place.log_size = file.tell()
+
+
+def save_final(folder: Path, network: torch.nn.Module) -> None:
+    write_whole(folder / WEIGHTS, save(_own_copies(network.state_dict())))
+    (folder / RESUME).unlink(missing_ok=True)
+
+
+def _own_copies(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """safetensors refuses tensors that share memory, as an LSTM's do on a GPU."""
+    return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}

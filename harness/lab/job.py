@@ -1,0 +1,86 @@
+"""One job of a study: train a model, then score it. `python -m harness.lab.job FOLDER` runs the one in that folder."""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from harness.api.evaluate import run
+from harness.backends.base import Model
+from harness.core import UsageError, digest
+from harness.lab.files import write_json
+from harness.lab.recipe import Training
+from harness.lab.train import train
+from harness.tasks.problems import Problems
+
+JOB, RESULT = "job.json", "result.json"
+
+
+class Job(Struct):
+    panel: str  # what is asked
+    series: str  # who is asked
+    task: str
+    options: dict[str, Any]
+    seed: int
+    training: dict[str, Any]  # the fields of `Training`
+    samples: dict[int, int]  # for each length to score
+
+    @property
+    def name(self) -> str:
+        words = f"{self.panel} {self.series} {self.seed}".replace(",", "").replace("=", " ").split()
+        return "-".join([*words, digest(self.task, self.options, self.training, size=6)])
+
+
+class Point(Struct):
+    length: int
+    n: int
+    correct: int
+    accuracy: float | None
+    low: float | None
+    high: float | None
+    variable_accuracy: float | None
+    chance: float
+
+
+class Result(Struct):
+    job: Job
+    parameters: int
+    training_length: int
+    training_tokens: int
+    training_seconds: float
+    points: list[Point]
+
+
+def run_job(folder: Path, device: str | None) -> None:
+    from harness.lab.folder import METRICS
+    from harness.models.saved import load_network, read_config
+
+    job = msgspec.json.decode((folder / JOB).read_bytes(), type=Job)
+    problems = Problems(job.task, options=job.options, seed=job.seed, mode="generate")
+    model = train(problems, Training(**job.training, device=device), out=folder / job.name, quiet=True)
+    config, points = read_config(model), list[Point]()
+    for length, samples in job.samples.items():
+        # Every model gets the same problems, whatever its own seed.
+        asked = dataclasses.replace(problems, length=length, samples=samples, seed=0)
+        results = run(Model(f"checkpoint:{model}", device=device), asked, out=folder / "runs")
+        if not results.complete:
+            raise UsageError(results.stopped or f"Some samples of length {length} have no reply.")
+        points.append(msgspec.convert(results.rows[0], Point, from_attributes=True))
+        if length >= config.problems.longest and not points[-1].correct:
+            break
+    last = json.loads((model / METRICS).read_bytes().splitlines()[-1])
+    parameters = sum(tensor.numel() for tensor in load_network(model, config).parameters())
+    write_json(
+        folder / RESULT, Result(job, parameters, config.problems.longest, last["tokens"], last["seconds"], points)
+    )
+
+
+if __name__ == "__main__":
+    try:
+        run_job(Path(sys.argv[1]), sys.argv[2])
+    except UsageError as error:
+        sys.exit(str(error))

@@ -1,0 +1,129 @@
+"""One recurrence serves every delta-rule mixer:
+
+    S ← clip(αS + βk(v − αSᵀk)ᵀ, −bound, bound)        o = Sᵀq
+
+q and k are [batch, time, heads, K]; v and o are [batch, time, heads, V]; α and β are [batch, time, heads];
+S is [batch, heads, K, V]. With `erase` off, the term αSᵀk is left out, which gives Mamba-2's recurrence.
+"""
+
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib.util import find_spec
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from harness.models.kernel import SPAN, Kernel, kernels
+
+NARROWEST, WIDEST = 16, 32  # columns of S in a strip
+WORTH_A_THREAD = 1 << 20  # entries of S times steps
+
+
+def delta_rule(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    alpha: Tensor,
+    beta: Tensor,
+    state: Tensor | None = None,
+    bound: float = math.inf,
+    erase: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """The outputs and the last state, by the fastest code for the device."""
+    columns = v.shape[3]
+    if state is None:
+        state = torch.zeros(k.shape[0], *k.shape[2:], columns, device=k.device)
+    if q.is_cuda and bound == math.inf and _has_fla():
+        return _flash(q, k, v, alpha, beta, state, erase)
+    q, k, v, alpha, beta = (x.float().contiguous() for x in (q, k, v, alpha, beta))
+    if not q.is_cpu:
+        with torch.autocast(q.device.type, enabled=False):
+            return recurrence(q, k, v, alpha, beta, state, bound, erase)
+    if spare := -columns % NARROWEST:
+        out, state = delta_rule(q, k, F.pad(v, (0, spare)), alpha, beta, F.pad(state, (0, spare)), bound, erase)
+        return out[..., :columns], state[..., :columns]
+    out, state = _OnCPU.apply(q, k, v, alpha, beta, state, bound, erase)  # type: ignore[no-untyped-call]
+    return out, state
+
+
+def recurrence(
+    q: Tensor, k: Tensor, v: Tensor, alpha: Tensor, beta: Tensor, state: Tensor, bound: float, erase: bool
+) -> tuple[Tensor, Tensor]:
+    """The definition, a step at a time. It runs on any device, and the kernel is tested against it."""
+    outputs = []
+    for q_t, k_t, v_t, alpha_t, beta_t in zip(*(x.unbind(1) for x in (q, k, v, alpha, beta)), strict=True):
+        state = alpha_t[..., None, None] * state
+        error = v_t - torch.einsum("bhk,bhkv->bhv", k_t, state) if erase else v_t
+        state = (state + k_t[..., None] * (beta_t[..., None] * error)[..., None, :]).clamp(-bound, bound)
+        outputs.append(torch.einsum("bhk,bhkv->bhv", q_t, state))
+    return torch.stack(outputs, 1), state
+
+
+@cache
+def _has_fla() -> bool:
+    return find_spec("fla") is not None
+
+
+def _flash(
+    q: Tensor, k: Tensor, v: Tensor, alpha: Tensor, beta: Tensor, state: Tensor, erase: bool
+) -> tuple[Tensor, Tensor]:
+    from fla.ops.gated_delta_rule import chunk_gated_delta_rule
+    from fla.ops.simple_gla import chunk_simple_gla
+
+    q, k, v, beta = (x.bfloat16() for x in (q, k, v, beta))
+    shared = {"g": alpha.float().clamp(min=1e-30).log(), "scale": 1.0, "initial_state": state}
+    if erase:
+        out, state = chunk_gated_delta_rule(q, k, v, beta=beta, output_final_state=True, **shared)
+    else:
+        out, state = chunk_simple_gla(q, k, beta[..., None] * v, output_final_state=True, **shared)
+    return out.float(), state
+
+
+class _OnCPU(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
+        q, k, v, alpha, beta, state, bound, erase = arguments
+        (batch, steps, heads, rows), columns = k.shape, v.shape[3]
+        width = NARROWEST if columns % WIDEST else WIDEST
+        spans = math.ceil(steps / SPAN) if any(ctx.needs_input_grad) else 0
+        kept = k.new_empty(batch * heads, columns // width, spans, rows, width)
+        out, errors, state = torch.empty_like(v), torch.empty_like(v), _own_copy(state)
+        ctx.constants = np.float32(erase), np.float32(bound)
+        _launch(kernels(width)[0], q, k, v, alpha, beta, *ctx.constants, state, out, errors, kept)
+        ctx.save_for_backward(q, k, errors, alpha, beta, kept)
+        return out, state
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        *inputs, kept = ctx.saved_tensors
+        results = [*map(torch.zeros_like, inputs), _own_copy(gradients[1])]
+        _launch(kernels(kept.shape[-1])[1], *inputs, *ctx.constants, kept, gradients[0].contiguous(), *results)
+        return *results, None, None
+
+
+def _own_copy(state: Tensor) -> Tensor:
+    return state.clone(memory_format=torch.contiguous_format)
+
+
+def _launch(kernel: Kernel, *arguments: Any) -> None:
+    """Shares the sequences between torch's number of threads. The result does not depend on that number."""
+    arrays = [x.detach().numpy() if isinstance(x, Tensor) else x for x in arguments]
+    (batch, _, heads, rows), values = arrays[0].shape, arrays[2].size
+    threads = min(torch.get_num_threads(), batch * heads, 1 + rows * values // WORTH_A_THREAD)
+    mine, *others = pairwise(batch * heads * share // threads for share in range(threads + 1))
+    running = [_pool(os.getpid()).submit(kernel, *share, *arrays) for share in others]
+    kernel(*mine, *arrays)
+    for future in running:
+        future.result()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(os.cpu_count())

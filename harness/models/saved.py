@@ -1,0 +1,70 @@
+"""A checkpoint on disk: a folder with `config.json` and, once training has ended, `model.safetensors`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors
+import torch
+from msgspec import Struct
+from safetensors.torch import load_file
+
+from harness.core import UsageError
+from harness.models import ARCHITECTURES
+from harness.models.mixer import Shape
+from harness.models.network import Network
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+
+
+class TrainedOn(Struct):
+    task: str
+    options: dict[str, Any]  # those that differ from the defaults
+    format: str
+    seed: int
+    shortest: int
+    longest: int
+    prompts: str  # the task's fingerprint
+
+    @property
+    def described(self) -> str:
+        settings = "".join(f" --set {name}={value}" for name, value in self.options.items())
+        return f"--task {self.task} --format {self.format}{settings}"
+
+
+class Config(Struct):
+    format_version: int
+    shape: Shape
+    problems: TrainedOn
+    recipe: dict[str, Any]
+    words: list[str]
+
+
+def read_config(folder: Path) -> Config:
+    path = folder / CONFIG
+    try:
+        raw = json.loads(path.read_bytes())
+        if isinstance(raw, dict) and raw.get("format_version") not in (None, FORMAT_VERSION):
+            raise UsageError(
+                f"{path} has format {raw['format_version']}, which is newer than this harness. Upgrade it."
+            )
+        config = msgspec.convert(raw, Config)
+    except (ValueError, OSError, msgspec.ValidationError) as error:
+        raise UsageError(f"Cannot read {path}: {error}. Give a folder that `harness train` wrote.") from error
+    if config.shape.arch not in ARCHITECTURES:
+        raise UsageError.unknown("architecture", config.shape.arch, ARCHITECTURES)
+    return config
+
+
+def load_network(folder: Path, config: Config) -> Network:
+    if not (folder / WEIGHTS).exists():
+        raise UsageError(f"The training of {folder} has not ended. The same `harness train` command resumes it.")
+    with torch.random.fork_rng([]):
+        network = Network(config.shape, len(config.words) + 2)
+    try:
+        network.load_state_dict(load_file(folder / WEIGHTS))
+    except (safetensors.SafetensorError, RuntimeError, OSError) as error:
+        raise UsageError(f"Cannot load {folder / WEIGHTS}: {error} Copy the folder again, or train anew.") from error
+    return network
