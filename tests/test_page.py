@@ -143,8 +143,14 @@ def test_a_figure_of_chosen_rows_draws_each_run_and_pools_none():
     harness.save_figure(harness.read_report(), "cells.svg", label=lambda cell: cell.backend["arch"])
     assert {"gdn", "lstm", "training length"} <= set(texts("cells.svg"))
     assert Path("cells.svg").read_text().count('aria-roledescription="point"') == 24
+    plant("other", Problems("soluble", length=8, samples=1, options={"protocol": "published"}), steady)
+    harness.save_figure(Report().rows(), "cells.svg", overwrite=True)
+    assert {"checkpoint:gdn-0, protocol=strict", "other, protocol=published"} <= set(texts("cells.svg"))
 
-    rows = [{"arch": "gdn", "task": "t", "length": n, "accuracy": share} for n, share in [(1, 1), (2, 0.5), (4, 0)]]
+    rows = [
+        {"arch": "gdn", "task": "t", "length": n, "accuracy": share}
+        for n, share in [(1, 1), (2, np.float64(0.5)), (4, 0)]
+    ]
     harness.save_figure(rows, "rows.svg", label="arch")
     points = [e for e in ElementTree.parse("rows.svg").iter() if e.get("aria-roledescription") == "point"]
     x, y = np.array([re.findall(r"[\d.]+", point.get("transform")) for point in points], dtype=float).T

@@ -313,8 +313,9 @@ def test_the_quick_reading_of_the_line_asked_for_agrees_with_the_full_one(data):
     values = st.sampled_from(words) if words else st.integers(0, 10**17).map(str)
     given = {name: data.draw(values) for name in state}
     above = "".join(data.draw(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=8), max_size=6)))
-    frame = data.draw(st.sampled_from(["ANSWER: {}", "**ANSWER:** {}\n", "**ANSWER: {}** \r\n"]))
-    line = frame.format("; ".join(f"{name} = {value}" for name, value in given.items()))
+    frame = data.draw(st.sampled_from(["ANSWER: {}", "ANSWER: {}.", "**ANSWER:** {};\n", "**ANSWER: {}** \r\n"]))
+    between, equals = data.draw(st.sampled_from(["; ", ", "])), data.draw(st.sampled_from([" = ", "=", " =", "= "]))
+    line = frame.format(between.join(map(equals.join, given.items())))
     quick = claims_about(tuple(state), words)
     full = copy.copy(quick)
     full.as_asked = re.compile("(?!)")

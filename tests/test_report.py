@@ -5,6 +5,7 @@ import html
 import io
 import json
 import math
+import os
 import re
 import shutil
 import subprocess
@@ -143,6 +144,7 @@ def test_paper_tables_hold_the_figures_and_what_affects_them():
 def test_terminal_tables_fit_80_columns():
     for rate in (0.001, 0.02):
         harness.run(Model(f"mock:noisy:{rate}", window=2000), Problems("statebench", length="8..1024", samples=2))
+    plant("hf:" + "long-name/" * 5, "general_finite", lambda *_: True, {"effort": "a fair amount of it"})
     for table in ("summary", "pairs"):
         text = Report().text(table)
         assert max(map(len, text.splitlines())) <= 80 and "general_finite" in text and not CONTROL.search(text)
@@ -237,10 +239,24 @@ def test_the_commands_of_a_run_make_the_same_run():
             Model("mock:random", max_output_tokens=99), Problems("soluble", length=length, samples=samples, **flags)
         )
     Path("results").rename("first")
-    for stored in find_runs([Path("first")]):
+    assert_made_again("first", 6)
+
+
+def assert_made_again(folder, count):
+    environment = {**os.environ, "PATH": f"{Path(HARNESS).parent}{os.pathsep}{os.environ['PATH']}"}
+    for stored in find_runs([Path(folder)]):
         for line in commands(stored.load()):
-            subprocess.run(line.replace("harness", HARNESS, 1), shell=True, check=True, capture_output=True)
-    assert sorted(records("first"), key=str) == sorted(records(), key=str) and len(records()) == 6
+            subprocess.run(line, shell=True, check=True, capture_output=True, env=environment)
+    assert sorted(records(folder), key=str) == sorted(records(), key=str) and len(records()) == count
+
+
+def test_the_commands_for_imported_replies_and_for_another_split():
+    problems = Problems("soluble", length=8, samples=2, seed=4)
+    harness.export(problems, "theirs.jsonl")
+    Path("REPLIES").write_text("id,reply\n" + "".join(f"{r['id']},{r['answer']}\n" for r in harness.sample(problems)))
+    harness.score("REPLIES", "theirs.jsonl", model="their model", out="first")
+    harness.run("mock", Problems("soluble", length=8, samples=2, split="train"), out="first")
+    assert_made_again("first", 4)
 
 
 def test_a_command_holds_no_credentials(server):

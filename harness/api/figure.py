@@ -10,6 +10,7 @@ from harness.api.files import File, destination, save
 from harness.core import UsageError
 from harness.report import charts
 from harness.report.cells import Cell
+from harness.report.sections import describe
 
 Row = TypeVar("Row", Cell, Mapping[str, Any])
 
@@ -27,10 +28,16 @@ def save_figure(
 
     A row is a `Cell`, or a mapping with `task`, `length` and `accuracy`, and any of `low`, `high`, `n`, `chance`,
     `tokens`, `training_length` and `run`. `label` is a field's name, or a function of the row.
-    Runs that share a label are never pooled: each has its own line.
+    Runs that share a label are never pooled: each has its own line. Where the format, mode or options differ
+    within a panel, the labels say so.
     """
     path = destination(path, "figure", overwrite)
-    points = [_point(row, label) for row in rows]
+    rows = list(rows)
+    fields = list(map(_fields, rows))
+    if isinstance(label, str) and (lacking := next((row for row in fields if label not in row), None)):
+        raise UsageError.unknown("field", label, list(lacking))
+    names = [str(own[label] if isinstance(label, str) else label(row)) for row, own in zip(rows, fields, strict=True)]
+    points = list(map(_point, fields, names, _differences(fields)))
     places = Counter((point.series, point.task, point.length, point.run) for point in points)
     for (series, task, length, _), count in places.items():
         if count > 1:
@@ -40,16 +47,28 @@ def save_figure(
     save(path, charts.drawn({title: charts.accuracy_chart(points, axis)}, path.suffix))
 
 
-def _point(row: Row, label: str | Callable[[Row], str]) -> charts.Point:
-    fields = msgspec.structs.asdict(row) if isinstance(row, Cell) else dict(row)
-    if isinstance(label, str) and label not in fields:
-        raise UsageError.unknown("field", label, list(fields))
-    series = str(fields[label] if isinstance(label, str) else label(row)) + " (a mock)" * bool(fields.get("mock"))
+def _fields(row: Row) -> dict[str, Any]:
+    if isinstance(row, Cell):
+        return msgspec.structs.asdict(row)
+    return {name: value.item() if hasattr(value, "item") else value for name, value in row.items()}  # NumPy's numbers
+
+
+def _differences(rows: list[dict[str, Any]]) -> list[str]:
+    """How each row's problems were posed, as far as that differs within a panel."""
+    posed = [{"format": row.get("format"), "mode": row.get("mode"), **row.get("options", {})} for row in rows]
+    firsts: dict[object, dict[str, Any]] = {}
+    varying: set[str] = set()
+    for row, own in zip(rows, posed, strict=True):
+        first = firsts.setdefault(row.get("task"), own)
+        varying |= {key for key in own | first if own.get(key) != first.get(key)}
+    return [describe({key: value for key, value in own.items() if key in varying}) for own in posed]
+
+
+def _point(row: dict[str, Any], name: str, difference: str) -> charts.Point:
+    series = ", ".join(filter(None, [name + " (a mock)" * bool(row.get("mock")), difference]))
     try:
-        if fields.keys() >= set(Cell.__struct_fields__):
-            return charts.point(msgspec.convert(fields, Cell), series, fields["folder"])
-        return msgspec.convert({**fields, "series": series, "run": str(fields.get("run", ""))}, charts.Point)
+        if row.keys() >= set(Cell.__struct_fields__):
+            return charts.point(msgspec.convert(row, Cell), series, row["folder"])
+        return msgspec.convert({**row, "series": series, "run": str(row.get("run", ""))}, charts.Point)
     except msgspec.ValidationError as error:
-        raise UsageError(
-            f"Cannot draw a row of {series}: {error}. Give it a task, a length and an accuracy."
-        ) from error
+        raise UsageError(f"Cannot draw a row of {series}: {error}. Mend it, or leave it out.") from error

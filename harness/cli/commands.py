@@ -117,7 +117,7 @@ def report(
     json: Json = False,
     csv: Annotated[bool, Parameter(help="Print CSV.")] = False,
     markdown: Annotated[bool, Parameter(help="Print Markdown.")] = False,
-    latex: Annotated[bool, Parameter(help="Print LaTeX, for the booktabs package.")] = False,
+    latex: Annotated[bool, Parameter(help="Print LaTeX, for booktabs and graphicx.")] = False,
     html: Annotated[Path | None, Parameter(help="Write the whole report as one offline page.")] = None,
     figure: Annotated[
         list[Path] | None, Parameter(help="Draw accuracy against length: .svg, .png or .pdf. Repeat it for more.")

@@ -1,12 +1,16 @@
 """Writes a table for a terminal, in Markdown or in LaTeX. Every word in it stays text."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 
 from harness.report.tables import Table, Value
 from harness.report.text import one_line, table, wrapped
 
-LATEX_COLUMNS = 5  # as many as fit a page beside a model's name
+LONGEST_LABEL = 48  # that leaves a terminal room for figures
+LATEX_COLUMNS = 6
+SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 LATEX_WORDS = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     # A row must not start with [ or *, which the \\ before it would take. The others would join into ligatures.
@@ -23,12 +27,13 @@ LATEX_WORDS = {
 
 def plain(shown: Table) -> str:
     lines = [["model", *shown.columns]]
-    for label, values in _rows(shown):
-        remarks = [value.remark.split(", ") for value in values]
-        lines += [[label, *(value.figure for value in values)], ["", *(value.interval for value in values)]]
-        for depth in range(max(map(len, remarks))):
-            lines.append(["", *("".join(remark[depth : depth + 1]) for remark in remarks)])
-    return "\n\n".join([wrapped(shown.title), table(lines), "\n".join(map(wrapped, shown.notes))])
+    notes = list(shown.notes)
+    for number, (label, values) in enumerate(_rows(shown), 1):
+        if len(label) > LONGEST_LABEL:
+            notes.append(f"[{number}] is {label}.")
+            label = f"[{number}] {label[: LONGEST_LABEL // 2]}…"
+        lines += [[label, *(value.figure for value in values)], *(["", *line] for line in _small_print(values))]
+    return "\n\n".join([wrapped(shown.title), table(lines), "\n".join(map(wrapped, notes))])
 
 
 def markdown(shown: Table) -> str:
@@ -43,16 +48,11 @@ def markdown(shown: Table) -> str:
 
 
 def latex(shown: Table) -> str:
-    """It needs the booktabs package."""
-    caption = _latex_text(" ".join([f"{shown.title}.", *shown.notes]))
-    blocks = [
-        "\n".join(_tabular(shown._replace(columns=shown.columns[start : start + LATEX_COLUMNS])))
-        for start in range(0, len(shown.columns), LATEX_COLUMNS)
-    ]
-    # A float cannot break across pages, so each block of columns is a table of its own.
-    return "\n\n".join(
-        f"\\begin{{table}}\n\\centering\\small\n\\caption{{{caption}}}\n{block}\n\\end{{table}}" for block in blocks
-    )
+    """It needs booktabs and graphicx. A float cannot break across pages, so each block of columns is its own."""
+    count = len(shown.columns)
+    size = math.ceil(count / math.ceil(count / LATEX_COLUMNS))
+    blocks = (shown._replace(columns=shown.columns[start : start + size]) for start in range(0, count, size))
+    return "\n\n".join("\n".join(_latex_lines(block)) for block in blocks)
 
 
 FORMS: dict[str, Callable[[Table], str]] = {"text": plain, "markdown": markdown, "latex": latex}
@@ -64,17 +64,23 @@ def _rows(shown: Table) -> Iterator[tuple[str, list[Value]]]:
             yield label, [row.get(column, Value()) for column in shown.columns]
 
 
-def _tabular(shown: Table) -> Iterator[str]:
-    def small(text: str) -> str:
-        return rf"{{\scriptsize {_latex_text(text)}}}" if text else ""
+def _small_print(values: list[Value]) -> list[tuple[str, ...]]:
+    """The lines beneath a row's figures."""
+    columns = ([*filter(None, [value.interval, *value.remark.split(", ")])] for value in values)
+    return list(zip_longest(*columns, fillvalue=""))
 
-    yield rf"\begin{{tabular}}{{l{'r' * len(shown.columns)}}}" + "\n\\toprule"
-    yield " & ".join(map(_latex_text, ["Model", *shown.columns])) + " \\\\\n\\midrule"
-    for label, values in _rows(shown):
-        figures, intervals, remarks = zip(*values, strict=True)
-        yield " & ".join(map(_latex_text, [label, *figures])) + r" \\"
-        yield from (" & ".join(["", *map(small, line)]) + r" \\[-1pt]" for line in (intervals, remarks) if any(line))
-    yield "\\bottomrule\n\\end{tabular}"
+
+def _latex_lines(shown: Table) -> Iterator[str]:
+    caption = _latex_text(" ".join([f"{shown.title}.", *shown.notes]))
+    yield from [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}\smallskip", SHRUNK_TO_FIT + "{%"]
+    yield from [rf"\begin{{tabular}}{{l{'r' * len(shown.columns)}}}", r"\toprule"]
+    yield " & ".join(map(_latex_text, ["Model", *shown.columns])) + r" \\"
+    for place, (label, values) in enumerate(_rows(shown)):
+        lines = [list(map(_latex_text, [label, *(value.figure for value in values)]))]
+        lines += [["", *(rf"\scriptsize {_latex_text(text)}" for text in line)] for line in _small_print(values)]
+        yield r"\addlinespace[3pt]" if place else r"\midrule"
+        yield " \\\\[-2pt]\n".join(map(" & ".join, lines)) + r" \\"
+    yield from [r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
 
 
 def _markdown_text(text: str) -> str:

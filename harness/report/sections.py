@@ -1,5 +1,6 @@
 """Sorts runs into sections that may be compared, and names each run within its section."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from harness.tasks import BUILT_IN
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
+
+LONG_HASH = re.compile(r"^([0-9a-f]{8})[0-9a-f]{8,}$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +111,8 @@ def _labelled(section: list[Stored], everything: Sequence[Stored]) -> list[Entry
     entries = []
     for stored in section:
         run, name = stored.run, stored.run.model
-        details = {
-            key: value
+        details: dict[str, object] = {
+            key: LONG_HASH.sub(r"\1", str(value))
             for key, value in run.backend.items()
             if key == "effort" or any(other.backend.get(key) != value for other in namesakes[name])
         }

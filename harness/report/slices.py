@@ -20,7 +20,9 @@ def by_setting(sections: Sequence[Section]) -> Iterator[tuple[str, str, Spec]]:
         lines: dict[tuple[str, str], dict[str, dict[str, Entry]]] = defaultdict(lambda: defaultdict(dict))
         palette = {}
         for entry in entries:
-            fixed = setting(entry.stored.run)
+            run = entry.stored.run
+            # A base model's output limit follows from the format.
+            fixed = {**setting(run), "seed": run.seed, "limit": run.max_output_tokens if run.chat else None}
             value = describe({key: fixed.pop(key, None) for key in keys}) or f"no {name}"
             lines[entry.label, describe(fixed)][entry.task][value] = palette[value] = entry
         for (label, rest), tasks in lines.items():

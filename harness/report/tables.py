@@ -58,7 +58,7 @@ def pair_tables(section: Section) -> Iterator[Table]:
         }
         sizes = _span(f"{end(pair.n for pair in group if pair.length):,}" for end in (min, max))
         yield Table(
-            f"The lead of {first} on {task} by length, in points of exact match, with paired 95% intervals",
+            f"The lead of {first} over each model on {task}, by length, in points, with paired 95% intervals",
             [*columns.values(), "all"],
             rows,
             [f"{section.title}.", f"n = {sizes} shared samples at each length.", *section.caveats],

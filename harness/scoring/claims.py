@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from harness.scoring.clean import plain
 
@@ -54,8 +54,8 @@ class Claims:
         self._name_run = re.compile(rf"{name}(?:{between}{name})++")
         self._value_run = re.compile(rf"(?:\W|\b(?:{GLUE})\b){{0,20}}?({value}(?:{between}{value})*+)")
         exact = "|".join(map(re.escape, words)) or "0|[1-9][0-9]{0,17}"
-        form = "; ".join(f"{re.escape(name)} = ({exact})" for name in names)
-        self.as_asked = re.compile(rf"\**ANSWER:\** {form}\**")
+        form = "[;,] ".join(f"{re.escape(name)} ?= ?({exact})" for name in names)
+        self.as_asked = re.compile(rf"\**ANSWER:\** {form}[.;]?\**")
 
     def of(self, sentence: str, arrows: bool = False) -> list[Claim]:
         """`arrows` accepts `a ← 3`, which is otherwise the problem quoted back."""
@@ -90,14 +90,11 @@ class Claims:
 
     def first_mentions(self, text: str) -> Iterator[tuple[str, str, int]]:
         """Each name with the value that follows it, and where that ends. For text in a format's own words."""
-        for name, following in pairwise([*self._name.finditer(text), None]):
-            end = following.start() if following else len(text)
-            if (
-                name
-                and (value := self._value.search(text, name.end(), end))
-                and "←" not in text[name.end() : value.end()]
-            ):
-                yield self._names[name[0]], self._canonical(value[0]), value.end()
+        names = list(self._name.finditer(text))
+        for name, end in zip(names, [*map(re.Match.start, names[1:]), len(text)], strict=False):
+            start = name.end()
+            if (value := self._value.search(text, start, end)) and "←" not in text[start : (stop := value.end())]:
+                yield self._names[name[0]], self._canonical(value[0]), stop
 
     def tables_as_claims(self, text: str) -> str:
         if "|" not in text and "," not in text:
@@ -156,7 +153,12 @@ class Claims:
         return None if another else value
 
     def _canonical(self, value: str) -> str:
-        return self._words.get(value) or str(int(value.partition(".")[0]))
+        return self._words.get(value) or _whole_number(value)
+
+
+@lru_cache(maxsize=4096)
+def _whole_number(text: str) -> str:
+    return str(int(text.partition(".")[0]))
 
 
 @lru_cache(maxsize=64)
