@@ -32,3 +32,4 @@ bench: $(READY)
 	$(BIN)/python benchmarks/requests_cost.py
 	$(BIN)/python benchmarks/generation.py
 	$(BIN)/python benchmarks/horizon.py
+	$(BIN)/python benchmarks/report.py

@@ -53,10 +53,12 @@ def test_the_commands_in_the_docs_that_need_no_model_run():
         for line in re.findall(r"^harness .*", page.read_text().replace("\\\n", ""), re.MULTILINE)
     ]
     offline = [
-        line for line in lines if re.search(r"--model mock|--dry-run|^harness (sample|audit|export|list|report)", line)
+        line
+        for line in lines
+        if re.search(r"--model mock|--dry-run|^harness (sample|audit|export|list|report|show)", line)
     ]
     assert len(offline) > 10
-    for line in sorted(set(offline), key=lambda line: "report" in line):
+    for line in sorted(set(offline), key=lambda line: line.split()[1] in ("report", "show")):
         subprocess.run(line.replace("harness", HARNESS, 1), shell=True, check=True, capture_output=True)
 
 
