@@ -3,8 +3,9 @@
 import dataclasses
 import difflib
 import hashlib
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -73,6 +74,14 @@ class Step(NamedTuple):
     value: str
 
 
+class Reveals(Struct):
+    """The places where a prompt shows a value, which is one character. A base model is scored on foreseeing each."""
+
+    values: list[str]  # all that can be shown
+    offsets: list[int]
+    odds: list[list[float]]  # at each place, the probability of each value, given the text before it
+
+
 class Gold(Struct, omit_defaults=True):
     """All that the scorer needs to know of a problem."""
 
@@ -82,6 +91,27 @@ class Gold(Struct, omit_defaults=True):
     right_choice: int | None = None
     words: Sequence[str] = ()  # every possible value, unless values are whole numbers
     cue: str = ""  # the start of the answer, where the prompt ends with it
+    bits: bool = False  # whether values are rows of bits, which earn credit bit by bit
+    aside: Sequence[str] = ()  # names that are asked for, and scored apart from the rest
+    odds: dict[str, float] = {}  # Where the prompt cannot settle its one name: the probability of each value.
+    ceiling: float | None = None  # the best chance of naming the true state, where the prompt may not settle it
+    reveals: Reveals | None = None
+
+    def accepts(self, state: Mapping[str, str]) -> bool:
+        if self.odds:
+            return is_likeliest(self.odds.get(state.get(next(iter(self.state)), ""), 0), self.odds.values())
+        return all(state.get(name) == value for name, value in self.state.items() if name not in self.aside)
+
+    def share_right(self, value: str, given: str) -> float:
+        """A row of the wrong width earns nothing."""
+        if self.bits and len(given) == len(value):
+            return sum(map(operator.eq, given, value)) / len(value)
+        return float(given == value)
+
+
+def is_likeliest(probability: float, among: Iterable[float]) -> bool:
+    """Exact ties are common, and rounding must not break them."""
+    return probability >= max(among) - 1e-9
 
 
 class Sample(Struct):
@@ -110,6 +140,7 @@ class Reply(Struct, omit_defaults=True):
     text: str = ""
     reasoning: str = ""
     logprobs: list[tuple[float, int]] = []  # for each choice, its total log-probability and its number of tokens
+    forecasts: list[list[float]] = []  # for each of the gold's reveals, the model's probability of each value
     input_tokens: int | None = None
     output_tokens: int | None = None
     at_limit: bool = False  # It used every output token, whatever the server says of how it ended.
@@ -164,6 +195,8 @@ class Task(ABC):
     name: ClassVar[str]
     formats: ClassVar[Sequence[str]]  # the first is the default
     lengths: ClassVar[Sequence[int]] = (8, 32, 128, 512, 2048)
+    audit_lengths: ClassVar[Sequence[int]] = ()  # where they are not `lengths`
+    audit_mode: ClassVar[Mode] = "generate"
 
     @abstractmethod
     def sample(self, slot: Slot, style: Style) -> Sample:
@@ -176,6 +209,15 @@ class Task(ABC):
     @abstractmethod
     def solve(self, prompt: str, slip: float, random: Random, style: Style) -> dict[str, str]:
         """The final state, from the text alone, or nothing. Each update goes wrong with probability `slip`."""
+
+    def guess(self, prompt: str, random: Random, style: Style) -> dict[str, str]:
+        """A state that is right by luck alone, or nothing."""
+        state = self.solve(prompt, 0, random, style)
+        return dict(zip(state, random.sample(list(state.values()), len(state)), strict=True))
+
+    def foresee(self, prompt: str, slip: float, random: Random) -> Reveals | None:
+        """What each reveal should be expected to show, from the text alone."""
+        return None
 
     def shortcuts(self, sample: Sample, style: Style) -> dict[str, float]:
         """For each solver that tracks nothing, its chance of getting this sample right."""
@@ -200,10 +242,19 @@ class Task(ABC):
     def check_length(self, length: int) -> None:  # noqa: B027
         """Raise `UsageError` if these options rule the length out."""
 
+    def curriculum(self, longest: int | None) -> tuple[int, int]:
+        """The lengths at which training starts and ends. A user may choose the end."""
+        return self.lengths[0], longest or self.lengths[-1]
+
+    @classmethod
+    def overall(cls, accuracy: Mapping[int, float]) -> dict[str, float]:
+        """The figures that the task's paper works out from the accuracy at several lengths."""
+        return {}
+
     @property
-    def training_lengths(self) -> tuple[int, int]:
-        """Where the training lab's curriculum starts and ends."""
-        return min(self.lengths), max(self.lengths)
+    def search_range(self) -> tuple[int, int]:
+        """Where to look for the length at which a model breaks."""
+        return 8, 64_000
 
     @property
     def caveat(self) -> str:
@@ -229,11 +280,9 @@ class Task(ABC):
         suffix = _id_suffix(self._options_hash, split, seed)
         return Slot(f"{self.name}-{length}-{number}-{suffix}", split, seed, length, number)
 
-    def slots(self, split: str, seed: int, lengths: Sequence[int] | None, samples: int) -> Iterator[Slot]:
+    def slots(self, split: str, seed: int, lengths: Sequence[int], samples: int) -> Iterator[Slot]:
         """The problems to ask. Lengths take turns, so that a run cut short has covered them evenly."""
-        return (
-            self.slot(split, seed, length, number) for number in range(samples) for length in lengths or self.lengths
-        )
+        return (self.slot(split, seed, length, number) for number in range(samples) for length in lengths)
 
     @cached_property
     def _options_hash(self) -> str:

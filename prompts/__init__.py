@@ -1,6 +1,6 @@
 """Loads the Jinja templates, which hold every word that a model reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,13 @@ import jinja2
 from harness.core import UsageError, digest
 
 BUILT_IN = Path(__file__).parent
+
+
+def say(parts: Mapping[str, Any], format: str, macro: str, *arguments: object) -> str:
+    try:
+        return str(parts[macro](*arguments)).strip()
+    except Exception as error:  # A template can raise anything.
+        raise UsageError(f"In {format}, the macro {macro} fails: {error}. Mend the template.") from error
 
 
 class Templates(jinja2.FileSystemLoader):

@@ -4,11 +4,17 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from harness.core import Task, UsageError
+from harness.tasks.cellular import Cellular
+from harness.tasks.code_trace import CodeTrace
+from harness.tasks.group_word import GroupWord
+from harness.tasks.handsup import Handsup
+from harness.tasks.hidden_swaps import HiddenSwaps
 from harness.tasks.statebench.dataset import Dataset
 from harness.tasks.statebench.task import Aperiodic, GeneralFinite, RTrivial, Soluble
 
 LEVELS: tuple[type[Task], ...] = (RTrivial, Aperiodic, Soluble, GeneralFinite)
-BUILT_IN: dict[str, type[Task]] = {**{task.name: task for task in LEVELS}, Dataset.name: Dataset}
+FAMILIES: tuple[type[Task], ...] = (CodeTrace, HiddenSwaps, Cellular, Handsup, GroupWord)
+BUILT_IN: dict[str, type[Task]] = {task.name: task for task in (*LEVELS, Dataset, *FAMILIES)}
 ALIASES: dict[str, tuple[type[Task], ...]] = {
     "statebench": LEVELS,
     "solvable": (Soluble,),

@@ -7,15 +7,17 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, Literal, get_args, get_type_hints
 
 import msgspec
 
-from harness.core import Mode, Run, Sample, Slot, Style, Task, UsageError, digest
+from harness.core import Mode, Run, Slot, Style, Task, UsageError, digest
 from harness.tasks import find_tasks
 
 LONGEST = 1_000_000
 SAMPLES = 20
+
+Purpose = Literal["run", "example", "audit"]
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,14 @@ class Problems:
     mode: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     split: str = "test"
+    purpose: Purpose = "run"  # chooses each task's lengths and mode, unless they are given
 
     def __post_init__(self) -> None:
         if self.samples < 1:
             raise UsageError(f"--samples is {self.samples}. Ask for 1 or more.")
         for task in self.tasks:
             self.style(task, chat=True)
-            for length in self.lengths or task.lengths:
+            for length in self.lengths_of(task):
                 task.check_length(length)
 
     @cached_property
@@ -57,9 +60,14 @@ class Problems:
             raise UsageError("No length is given. Try --length 8,64,512.")
         return sorted({length for part in parts for length in _lengths(part)})
 
+    def lengths_of(self, task: Task) -> Sequence[int]:
+        special = {"example": task.lengths[:1], "audit": task.audit_lengths}
+        return self.lengths or special.get(self.purpose) or task.lengths
+
     def style(self, task: Task, chat: bool) -> Style:
         """How to show a task to a model that can, or cannot, chat."""
-        mode: Any = (self.mode or ("generate" if chat else "loglik")).strip().lower()
+        usual = task.audit_mode if self.purpose == "audit" else "generate" if chat else "loglik"
+        mode: Any = (self.mode or usual).strip().lower()
         if mode not in get_args(Mode):
             raise UsageError.unknown("mode", mode, get_args(Mode))
         format = (self.format or task.formats[0]).strip()
@@ -82,13 +90,9 @@ class Problems:
 
     def slots(self) -> Iterator[tuple[Task, Slot]]:
         """Tasks take turns, so that a run cut short has covered them evenly."""
-        columns = [task.slots(self.split, self.seed, self.lengths, self.samples) for task in self.tasks]
+        columns = [task.slots(self.split, self.seed, self.lengths_of(task), self.samples) for task in self.tasks]
         for row in zip_longest(*columns):
             yield from ((task, slot) for task, slot in zip(self.tasks, row, strict=True) if slot)
-
-    def make(self, chat: bool = True) -> Iterator[tuple[Task, Sample]]:
-        styles = {task.name: self.style(task, chat) for task in self.tasks}
-        return ((task, task.sample(slot, styles[task.name])) for task, slot in self.slots())
 
 
 def describe_options(kind: type[Task]) -> dict[str, tuple[Any, str]]:

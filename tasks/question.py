@@ -21,6 +21,7 @@ class Question:
     question: str
     placeholder: str
     closing: str = ""  # leads from the problem to its state, for a model that continues text
+    gap: str = "\n\n"  # before the closing
 
     @cached_property
     def _state_answer(self) -> Callable[[tuple[tuple[str, str], ...]], str]:
@@ -38,7 +39,7 @@ class Question:
             return f"{problem}\n\n{gold.cue}", answer.removeprefix(gold.cue)
         if style.chat:
             return program, self._state_answer(tuple(gold.state.items()))
-        problem = f"{program}\n\n{self.closing}" if self.closing else program
+        problem = program + self.gap + self.closing if self.closing else program
         if style.mode == "loglik":
             return problem, f" {state}"
         gold.cue = opening

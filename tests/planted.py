@@ -19,7 +19,7 @@ def plant(model, problems, reply, backend=None, out="results"):
         run = problems.run(task, chat=True)
         run.model, run.backend = model, backend or {}
         with locate(Path(out), run).writing() as writer:
-            for slot in task.slots(problems.split, problems.seed, problems.lengths, problems.samples):
+            for slot in task.slots(problems.split, problems.seed, problems.lengths_of(task), problems.samples):
                 sample = task.sample(slot, problems.style(task, chat=True))
                 made = reply(sample, slot.number)
                 if isinstance(made, bool):

@@ -62,6 +62,13 @@ def untokens(ids):
     return b"".join(id.to_bytes(24, "big").lstrip(b"\0") for id in ids).decode()
 
 
+def favouring_sevens(text):
+    """An echo in which 7 is always the likeliest digit. Besides it, only the true token is listed."""
+    words = ["<s1>", *re.findall(r" ?\w+|\s|[^\w\s]+", text)]
+    rivals = [{word: -9.0, " 7": -1.0, "\n": -3.0} for word in words]
+    return {"tokens": words, "top_logprobs": [None, *rivals[1:]]}
+
+
 class Provider:
     def __init__(self):
         self.fault = lambda prompt, attempt: None
@@ -282,6 +289,8 @@ class Provider:
         assert len(body["prompt"]) + body["max_tokens"] <= (self.window or 10**9)
         text = untokens(body["prompt"])
         state = oracle.run(text)
+        if body.get("logprobs") == 20:
+            return web.json_response({"choices": [{"logprobs": favouring_sevens(text)}]})
         if body.get("echo"):
             right = all(state[name] == value for name, value in re.findall(r"(\w+) \?= (\d+)", text))
             choice = {"logprobs": {"token_logprobs": [None, *[-1.0 if right else -2.0] * (len(body["prompt"]) - 1)]}}

@@ -82,6 +82,21 @@ def test_olmo_generates_in_a_batch_what_it_would_alone(tiny):
         assert stored[row["id"]]["text"] == tokenizer.decode(alone[0, tokens.shape[1] :])
 
 
+def test_olmo_foresees_each_print_as_it_would_continue(tiny):
+    import torch
+
+    network, tokenizer = tiny
+    problems = Problems("hidden_swaps", length=8, samples=1, options={"spacing": 2})
+    harness.run("hf:tiny", problems)
+    (record,), (row,) = records(), harness.sample(problems, chat=False)
+    reveals = record["gold"]["reveals"]
+    assert len(reveals["offsets"]) == 2
+    for offset, forecast in zip(reveals["offsets"], record["reply"]["forecasts"], strict=True):
+        wholes = torch.tensor([tokenizer.encode(row["prompt"][:offset] + value) for value in reveals["values"]])
+        logits = network(wholes[:1, :-1]).logits[0, -1, wholes[:, -1]]
+        assert forecast == pytest.approx(logits.softmax(0).tolist(), abs=1e-4)
+
+
 def test_overflow_a_lowered_limit_and_changed_weights(tiny):
     network, tokenizer = tiny
     assert counts(harness.run("hf:tiny", Problems("soluble", length=[8, 1_000_000], samples=1)).rows) == {

@@ -53,6 +53,17 @@ def test_groups_examples_and_no_key_in_a_tasks_results(server):
     assert "secret" not in str(results["configs"])
 
 
+def test_the_other_families(server):
+    families = ["code_trace", "hidden_swaps", "cellular", "handsup", "group_word"]
+    answers = {row["prompt"]: row["answer"] for row in harness.sample(Problems(families, samples=1))}
+    server.answer = answers.__getitem__
+    model_args = {"model": "served", "base_url": f"{server.url}/v1/chat/completions"}
+    groups = [f"statebench_{family}" for family in families]
+    results = evaluate("local-chat-completions", model_args, groups, apply_chat_template=True, limit=1)["results"]
+    assert server.attempts.keys() == answers.keys()
+    assert {results[group]["exact_match,none"] for group in groups} == {1}
+
+
 @pytest.mark.parametrize("task", ["statebench_soluble_512", "statebench_soluble_512_loglik"])
 def test_a_prompt_that_lm_eval_would_cut_is_refused(task, server):
     model_args = {"model": TOKENIZER, "base_url": f"{server.url}/v1/completions"}

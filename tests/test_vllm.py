@@ -12,7 +12,7 @@ import pytest
 import harness
 from harness import Model, Problems, UsageError
 
-from conftest import ROOT, cli, counts, start, until
+from conftest import ROOT, cli, counts, records, start, until
 
 
 def run(server, **flags):
@@ -31,6 +31,18 @@ def test_a_base_model_generates_from_the_start_of_the_state(server):
     server.has_chat_template, server.window = False, 130
     assert [cell.accuracy for cell in run(server, length=8, mode="generate")] == [1] * 4
     assert {(body["temperature"], *body["stop"]) for body in server.bodies} == {(0, "\n")}
+
+
+def test_a_base_model_is_scored_on_each_print(server):
+    server.has_chat_template = False
+    problems = Problems("code_trace", length=40, samples=1, options={"variables": 10})
+    (cell,) = harness.run(Model("vllm:served", base_url=server.url), problems).rows
+    printed = re.findall(r"^[a-z] (\d)$", next(harness.sample(problems))["program"], re.MULTILINE)
+    (record,) = records()
+    for shown, forecast in zip(printed, record["reply"]["forecasts"], strict=True):
+        odds = dict(zip(record["gold"]["reveals"]["values"], forecast, strict=True))
+        assert odds.pop("7") == max(forecast) and len(set(odds.values())) == 1, shown
+    assert cell.metrics["reveal_accuracy"] == printed.count("7") / 5
 
 
 def test_thinking_that_never_closed_is_not_searched(server):

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 Row = TypeVar("Row")
 Folder = str | PathLike[str]
 
-HORIZON_RANGE = (8, 64_000)
-
 
 @dataclass(frozen=True)
 class Results(Generic[Row]):
@@ -100,13 +98,13 @@ def find_horizon(
         raise UsageError("A search needs --ratio above 1 and --samples of 1 or more.")
     session = _session(model, problems, out, budget, fresh, batch=False)
     asked = session.problems
-    lengths = asked.lengths or HORIZON_RANGE
-    if len(lengths) < 2:
+    if asked.lengths and len(asked.lengths) < 2:
         raise UsageError("A search needs a range of lengths, such as --length 8..4096.")
     searches: dict[str, Search] = {}
 
     async def work() -> None:
         for task in asked.tasks:
+            lengths = asked.lengths or task.search_range
             task.check_length(lengths[0])
             task.check_length(lengths[-1])
             chance = session.sample(task, task.slot(asked.split, asked.seed, lengths[0], 0)).gold.chance

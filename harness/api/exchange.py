@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from harness.api.evaluate import Results
 from harness.api.files import File
-from harness.api.inspect import as_row
+from harness.api.inspect import as_rows
 from harness.core import Gold, Record, Reply, Run, Sample, Status, UsageError, digest
 from harness.report.cells import Cell, summarize
 from harness.store import FORMAT_VERSION, locate
@@ -37,7 +37,9 @@ class Scoring(Struct):
     gold: Gold
 
 
-def export(problems: Problems | str, path: File, *, chat: bool = True, overwrite: bool = False) -> int:
+def export(
+    problems: Problems | str, path: File, *, chat: bool = True, steps: bool = False, overwrite: bool = False
+) -> int:
     """Write problems as JSON Lines or Parquet, and give their number."""
     problems, path = Problems(problems) if isinstance(problems, str) else problems, Path(path).expanduser()
     if path.exists() and not overwrite:
@@ -45,9 +47,9 @@ def export(problems: Problems | str, path: File, *, chat: bool = True, overwrite
     runs = {task.name: problems.run(task, chat) for task in problems.tasks}
 
     def rows() -> Iterator[dict[str, Any]]:
-        for task, sample in problems.make(chat):
+        for task, sample, row in as_rows(problems, chat, steps):
             scoring = Scoring(FORMAT_VERSION, runs[task.name], task.caveat, sample.gold)
-            yield {**as_row(task, sample), "scoring": msgspec.json.encode(scoring).decode()}
+            yield {**row, "scoring": msgspec.json.encode(scoring).decode()}
 
     return write_rows(path, rows())
 

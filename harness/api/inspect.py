@@ -12,6 +12,7 @@ from harness.core import Sample, Task, UsageError
 from harness.scoring.score import wilson
 from harness.tasks.problems import Problems
 
+CEILING = "ceiling: the best possible"
 AUDIT_FALSE_ALARMS = 0.01  # the chance that a whole audit of a sound task reports any shortcut
 
 
@@ -27,13 +28,22 @@ class Shortcut(Struct):
     beats_chance: bool
 
 
-def sample(problems: Problems | str, *, chat: bool = True) -> Iterator[dict[str, Any]]:
+def sample(problems: Problems | str, *, chat: bool = True, steps: bool = False) -> Iterator[dict[str, Any]]:
     """The problems, as `harness sample --json` prints them. With `chat=False`, as a base model sees them."""
     problems = Problems(problems) if isinstance(problems, str) else problems
-    return (as_row(task, made) for task, made in problems.make(chat))
+    return (row for _, _, row in as_rows(problems, chat, steps))
 
 
-def as_row(task: Task, sample: Sample) -> dict[str, Any]:
+def as_rows(problems: Problems, chat: bool, steps: bool) -> Iterator[tuple[Task, Sample, dict[str, Any]]]:
+    styles = {task.name: problems.style(task, chat) for task in problems.tasks}
+    for task, slot in problems.slots():
+        row = _as_row(task, made := task.sample(slot, styles[task.name]))
+        if steps:
+            row["steps"] = [step._asdict() for step in task.steps(slot, made, styles[task.name])]
+        yield task, made, row
+
+
+def _as_row(task: Task, sample: Sample) -> dict[str, Any]:
     row = {
         "id": sample.id,
         "task": task.name,
@@ -52,9 +62,11 @@ def audit(problems: Problems | str) -> list[Shortcut]:
     problems = Problems(problems) if isinstance(problems, str) else problems
     credits: dict[tuple[Task, int, str], list[tuple[float, float]]] = defaultdict(list)
     styles = {task: problems.style(task, chat=True) for task in problems.tasks}
-    for task, made in problems.make():
+    for task, made, _ in as_rows(problems, chat=True, steps=False):
         if not (solvers := task.shortcuts(made, styles[task])):
             raise UsageError(f"The task {task.name} has no solvers to audit it with.")
+        if made.gold.ceiling is not None and not made.gold.choices and not made.gold.odds:
+            solvers[CEILING] = made.gold.ceiling
         for solver, credit in solvers.items():
             credits[task, made.length, solver].append((credit, made.gold.chance))
     rows = []
@@ -64,7 +76,8 @@ def audit(problems: Problems | str) -> list[Shortcut]:
         n, (accuracy, chance) = len(pairs), map(fmean, zip(*pairs, strict=True))
         # An audit makes many comparisons, so a win must be clearer than a single 95% interval would ask.
         beats = accuracy > chance and n * _divergence(accuracy, chance) > math.log(len(credits) / AUDIT_FALSE_ALARMS)
-        rows.append(Shortcut(task.name, length, solver, n, accuracy, *wilson(accuracy * n, n), chance, beats))
+        low, high = wilson(accuracy * n, n)
+        rows.append(Shortcut(task.name, length, solver, n, accuracy, low, high, chance, beats and solver != CEILING))
     return rows
 
 

@@ -99,6 +99,13 @@ class Backend:
     async def loglikelihood(self, prompt: str, continuations: Sequence[str]) -> Reply:
         raise NotImplementedError
 
+    async def forecast(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> list[list[float]]:
+        """In one pass: at each offset, the probability that the character there is each value, given that it is one.
+
+        Every backend with a `loglik` mode has this.
+        """
+        raise NotImplementedError
+
     def batches(self) -> Batches | None:
         return None
 

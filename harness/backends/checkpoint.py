@@ -13,7 +13,7 @@ from harness.backends.local import Local, Waiting
 from harness.backends.weights import folder_hash
 from harness.core import Reply
 from harness.models.saved import load_network, read_config
-from harness.models.tokenizer import END, UNKNOWN, Tokenizer, opened, pieces, split
+from harness.models.tokenizer import END, UNKNOWN, Tokenizer, opened, pieces, split, token_at
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +86,22 @@ class Checkpoint(Local):
         text = row[: row.index(END)] if END in row else row
         status: Any = "ok" if END in row else "truncated"
         return Reply(status, self.tokenizer.decode(text), input_tokens=length, output_tokens=len(text))
+
+    def _logits_at(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> Tensor:
+        words = split(opened(prompt))
+        places = token_at(words, offsets)
+        rivals = [
+            self.tokenizer.encode(words[place].replace(prompt[offset], value) for value in values)
+            for place, offset in zip(places, offsets, strict=True)
+        ]
+        tokens, before = (torch.tensor(x, device=self.device) for x in (self.tokenizer.encode(words), places - 1))
+        size, logits = CHUNK if self.network.recurrent else len(tokens), []
+        states: Sequence[Any] = ()
+        for start in range(0, len(tokens), size):
+            wanted = before[(start <= before) & (before < start + size)] - start
+            some, states = self.network(tokens[None, start : start + size], wanted, states)
+            logits.append(some)
+        return torch.cat(logits).gather(1, torch.tensor(rivals, device=self.device))
 
     def _score(self, prompt: str, continuations: Sequence[str]) -> Reply:
         wholes = [self._encode(opened(prompt + text)) for text in continuations]

@@ -157,6 +157,19 @@ class HuggingFace(Local):
             "ok", logprobs=logprobs, input_tokens=shared + sum(count for _, count in logprobs), output_tokens=0
         )
 
+    def _logits_at(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> torch.Tensor:
+        encoded = self.tokenizer(prompt, add_special_tokens=False)
+        places, spellings = list(map(encoded.char_to_token, offsets)), encoded.tokens()
+        # A value's token may hold the space before it.
+        rivals = [
+            self.tokenizer.convert_tokens_to_ids([spellings[place].replace(prompt[offset], value) for value in values])
+            for place, offset in zip(places, offsets, strict=True)
+        ]
+        tokens = torch.tensor([self.start + encoded.input_ids[: places[-1]]], device=self.device)
+        before = torch.tensor(places, device=self.device) + len(self.start) - 1
+        logits: torch.Tensor = self.network(tokens, use_cache=False, logits_to_keep=before).logits[0]
+        return logits.gather(1, torch.tensor(rivals, device=self.device))
+
     def _score_tails(self, cache: Any, tails: list[list[int]]) -> list[tuple[float, int]]:
         # A hybrid's recurrent state cannot be wound back, so each group of options gets a copy.
         if cache := copy.deepcopy(cache):

@@ -43,6 +43,15 @@ class Local(Backend):
     async def loglikelihood(self, prompt: str, continuations: Sequence[str]) -> Reply:
         return await self._compute(self._score, prompt, continuations)
 
+    async def forecast(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> list[list[float]]:
+        logits = await self._compute(self._logits_at, prompt, offsets, values)
+        if logits.isnan().any():
+            raise Fault("The model's output is not a number.")
+        return logits.float().softmax(1).tolist()
+
+    def _logits_at(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> torch.Tensor:
+        raise NotImplementedError
+
     def _generate(self, batch: list[Waiting]) -> list[Reply]:
         raise NotImplementedError
 

@@ -1,19 +1,18 @@
 """Stand-ins for a model. They work from the prompt's text, so they test the templates and the reader too."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from random import Random
 
 from harness.backends.base import Backend, Model, Request
-from harness.core import Reply, UsageError
+from harness.core import Reply, Style, Task, UsageError
 from harness.scoring.answer import read_continuation
 from harness.scoring.claims import claims_about
 
 KINDS = ("oracle", "random", "noisy")
 SLIP = 0.01
 CHARACTERS_PER_TOKEN = 4
-
-Solver = Callable[[str, float, Random], dict[str, str]]
+NUMBER = re.compile(r"0|[1-9]\d{0,17}")  # Any other value, such as a row of bits, is matched as a word.
 
 
 class Mock(Backend):
@@ -21,7 +20,7 @@ class Mock(Backend):
     settings = frozenset({"max_output_tokens", "window"})
     modes = ("generate", "choice", "loglik")
 
-    solvers: Sequence[Solver]  # Unlike a model, a mock has to be told how to read the task.
+    tasks: Sequence[tuple[Task, Style]]  # Unlike a model, a mock has to be told how to read the task.
 
     def __init__(self, name: str, model: Model) -> None:
         self.kind, _, rate = name.lower().partition(":")
@@ -48,17 +47,26 @@ class Mock(Backend):
             reply.logprobs = [(rating, 1) for rating in self._rate(prompt, continuations)]
         return reply
 
-    def _state(self, prompt: str, random: Random) -> dict[str, str]:
-        state = next(filter(None, (solve(prompt, self.slip, random) for solve in self.solvers)), {})
+    async def forecast(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> list[list[float]]:
+        random = Random(prompt)
         if self.kind == "random":
-            return dict(zip(state, random.sample(list(state.values()), len(state)), strict=True))
-        return state
+            return [random.sample([1.0] + [0.0] * (len(values) - 1), len(values)) for _ in offsets]
+        reveals = next(filter(None, (task.foresee(prompt, self.slip, random) for task, _ in self.tasks)), None)
+        return reveals.odds if reveals else []
+
+    def _state(self, prompt: str, random: Random) -> dict[str, str]:
+        guessing = self.kind == "random"
+        states = (
+            task.guess(prompt, random, style) if guessing else task.solve(prompt, self.slip, random, style)
+            for task, style in self.tasks
+        )
+        return next(filter(None, states), {})
 
     def _rate(self, prompt: str, options: Sequence[str]) -> list[float]:
         """Less for each variable in which an option differs from the mock's state. Ties fall at random."""
         random = Random(prompt)
         state = {} if self.kind == "random" else self._state(prompt, random)
-        claims = claims_about(tuple(state), tuple(value for value in state.values() if not value.isdecimal()))
+        claims = claims_about(tuple(state), tuple(value for value in state.values() if not NUMBER.fullmatch(value)))
         return [-len(state.items() - read_continuation(text, claims).items()) - random.random() / 2 for text in options]
 
     def _reply(self, prompt: str, text: str) -> Reply:

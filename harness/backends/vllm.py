@@ -1,5 +1,6 @@
 """A vLLM server: the user's, or one started for this run."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -12,6 +13,8 @@ from harness.backends.faults import Invalid, broken_transfers
 from harness.backends.vllm_server import serve
 from harness.backends.weights import folder_hash, split_revision
 from harness.core import Reply, UsageError
+
+MOST_LOGPROBS = 20  # for each token: vLLM's default limit
 
 
 class VLLM(Compatible):
@@ -87,6 +90,14 @@ class VLLM(Compatible):
                 logprobs.append((float(sum(scored)), len(scored)))
             return Reply("ok", logprobs=logprobs, input_tokens=sum(map(len, wholes)), output_tokens=0, model=self.name)
 
+    async def forecast(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> list[list[float]]:
+        with broken_transfers(self.address):
+            tokens = (await self._tokenize(prompt=prompt))["tokens"]
+            answer = await self._complete(prompt=tokens, echo=True, logprobs=MOST_LOGPROBS, max_tokens=0)
+            if isinstance(answer, Reply):
+                raise Invalid(answer.detail)
+            return _forecasts(answer["choices"][0]["logprobs"], len(tokens), prompt, offsets, values)
+
     async def _tokenize(self, **body: Any) -> Any:
         answer = await self.call(f"{self.url.path.removesuffix('/v1')}/tokenize", {"model": self.name, **body})
         if isinstance(answer, Reply):
@@ -95,3 +106,17 @@ class VLLM(Compatible):
 
     async def _complete(self, **body: Any) -> Any:
         return await self.call(f"{self.url.path}/completions", {"model": self.name, **self.decoding, **body})
+
+
+def _forecasts(echo: Any, count: int, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> list[list[float]]:
+    # Decoded tokens can lose their spaces and gain a start token, so digits are matched up, from the end.
+    places = [place for place, token in enumerate(echo["tokens"][:count]) for letter in token if letter.isdecimal()]
+    digits = [offset for offset, letter in enumerate(prompt) if letter.isdecimal()]
+    place_of, forecasts = dict(zip(reversed(digits), reversed(places), strict=False)), []
+    for offset in offsets:
+        token, rivals = echo["tokens"][place_of[offset]], echo["top_logprobs"][place_of[offset]]
+        # The true token is always listed. An unlisted value gets the lowest figure, so that this gives nothing away.
+        logprobs = [rivals.get(token.replace(prompt[offset], value), min(rivals.values())) for value in values]
+        weights = [math.exp(logprob - max(logprobs)) for logprob in logprobs]
+        forecasts.append([weight / sum(weights) for weight in weights])
+    return forecasts

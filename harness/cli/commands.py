@@ -13,7 +13,7 @@ from cyclopts import App, Parameter
 
 import harness
 from harness.cli import views
-from harness.cli.flags import Budget, Completion, Fresh, Json, Models, Out, Tasks
+from harness.cli.flags import Budget, Completion, Fresh, Json, Models, Out, Steps, Tasks
 from harness.core import UsageError, needing_extra
 from harness.report.text import as_json, printable
 
@@ -64,7 +64,7 @@ def run(
 ) -> int:
     """Evaluate a model. The same command resumes, and pays only for what is not stored.
 
-    The default lengths are 8, 32, 128, 512 and 2048.
+    `harness list` gives each task's default lengths.
 
     Example: harness run --model gpt --task general_finite --length 8..512
     """
@@ -92,7 +92,7 @@ def horizon(
 ) -> int:
     """Find the length at which a model's accuracy falls to 50%.
 
-    It tries lengths from 8 to 64000, or between the shortest and the longest of --length.
+    It tries the task's range (8 to 64000 for the four levels), or between the shortest and the longest of --length.
 
     Example: harness horizon --model mock:noisy --task general_finite
     """
@@ -182,6 +182,7 @@ def sample(
         int | None, Parameter(help="Samples for each task and length. Default: 1, or 20 with --json.")
     ] = None,
     completion: Completion = False,
+    steps: Steps = False,
     json: Annotated[bool, Parameter(help="Print a JSON object a line.")] = False,
 ) -> None:
     """Show problems, exactly as a model gets them.
@@ -190,8 +191,8 @@ def sample(
     """
     # A person wants one short example. A program wants what `run` would send.
     count = (20 if json else 1) if samples is None else samples
-    problems = tasks.problems(count, length=None if json else "8")
-    for row in harness.sample(problems, chat=not completion):
+    problems = tasks.problems(count, purpose="run" if json else "example")
+    for row in harness.sample(problems, chat=not completion, steps=steps):
         print(msgspec.json.encode(row).decode() if json else printable(views.problem(row)))
 
 
@@ -204,11 +205,11 @@ def audit(
 ) -> None:
     """Score solvers that track nothing, beside chance.
 
-    The defaults are --mode choice and --length 256.
+    For the four levels, the defaults are --mode choice and --length 256.
 
     Example: harness audit --task soluble,general_finite --set protocol=published
     """
-    _show(harness.audit(tasks.problems(samples, length="256", mode="choice")), json, views.shortcuts)
+    _show(harness.audit(tasks.problems(samples, purpose="audit")), json, views.shortcuts)
 
 
 @app.command(sort_key=6)
@@ -219,13 +220,14 @@ def export(
     samples: Annotated[int, Parameter(help="Samples for each task and length.")] = 20,
     split: Annotated[str, Parameter(help="test is what `run` asks. Any other name gives other problems.")] = "test",
     completion: Completion = False,
+    steps: Steps = False,
     force: Annotated[bool, Parameter(help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write problems to a file, for training or for another tool.
 
     Example: harness export problems.jsonl --task statebench --length 8,64
     """
-    count = harness.export(tasks.problems(samples, split), out, chat=not completion, overwrite=force)
+    count = harness.export(tasks.problems(samples, split), out, chat=not completion, steps=steps, overwrite=force)
     log.info("Wrote %s problems to %s.", f"{count:,}", out)
 
 

@@ -11,7 +11,7 @@ from harness.backends.base import Model
 from harness.core import UsageError
 
 if TYPE_CHECKING:
-    from harness.tasks.problems import Problems
+    from harness.tasks.problems import Problems, Purpose
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,19 +19,17 @@ class TaskFlags:
     task: list[str]
     """Tasks, separated by commas. statebench is all four levels."""
     length: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
-    """Updates in a trace, as a list (8,64,512) or a doubling range (8..4096)."""
+    """Updates in a trace, as a list (8,64,512) or a doubling range (8..4096). Default: the task's."""
     seed: int = 0
     """Chooses the problems."""
     format: str | None = None
-    """code (the default), spreadsheet, cubes, lights, rooms, haystack, or the path of a template."""
+    """The wording, such as code or rooms, or the path of a template. See `harness list`."""
     mode: str | None = None
     """generate, choice or loglik. Default: generate, or loglik for a model with no chat template."""
     set: list[str] | None = None
     """A task option, as NAME=VALUE. Repeat it for more. See `harness list`."""
 
-    def problems(
-        self, samples: int, split: str = "test", length: str | None = None, mode: str | None = None
-    ) -> "Problems":
+    def problems(self, samples: int, split: str = "test", purpose: "Purpose" = "run") -> "Problems":
         options: dict[str, str] = {}
         for setting in (part for given in self.set or [] for part in re.split(r",\s*(?=[\w-]+=)", given)):
             name, equals, value = setting.partition("=")
@@ -41,17 +39,16 @@ class TaskFlags:
                 raise UsageError(
                     f"--set gives {name} twice. A run has one value for each option; start a run for each."
                 )
-        if "dataset" in self.task:  # Its lengths are fixed, so a command's default does not apply.
-            length = None
         return harness.Problems(
             self.task,
-            length=",".join(self.length) if self.length else length,
+            length=",".join(self.length) if self.length else None,
             samples=samples,
             seed=self.seed,
             format=self.format,
-            mode=self.mode or mode,
+            mode=self.mode,
             options=options,
             split=split,
+            purpose=purpose,
         )
 
 
@@ -62,3 +59,4 @@ Out = Annotated[str, Parameter(help="The folder that holds the runs.")]
 Budget = Annotated[float | None, Parameter(help="The most, in dollars, that the samples may cost in all. Default: 25.")]
 Fresh = Annotated[bool, Parameter(help="Start another run beside the stored one.")]
 Completion = Annotated[bool, Parameter(help="Word the problems for a base model, as text to continue.")]
+Steps = Annotated[bool, Parameter(help="Add the intermediate results, such as the product of each prefix.")]

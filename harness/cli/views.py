@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from harness.backends import ALIASES, PROVIDERS, split_model
+from harness.models import ARCHITECTURES
 from harness.report.text import WIDTH, dollars, table, wrapped
 
 if TYPE_CHECKING:
@@ -37,8 +38,9 @@ def gate(cells: list["Cell"], below: list["Cell"], least: float) -> str:
 def stored_sample(sample: "Shown") -> str:
     model = sample.model + " (a mock, not a model)" * sample.mock
     rows = [["variable", "gold", "read", ""]]
+    # Where several answers are right, one that differs from the gold need not be wrong.
     rows += [
-        [name, gold, sample.answer.get(name, "-"), "" if sample.answer.get(name) == gold else "wrong"]
+        [name, gold, sample.answer.get(name, "-"), "" if sample.correct or sample.answer.get(name) == gold else "wrong"]
         for name, gold in sample.gold.items()
     ]
     parts = [
@@ -53,7 +55,8 @@ def stored_sample(sample: "Shown") -> str:
 def problem(row: dict[str, Any]) -> str:
     unlisted = [choice for choice in row.get("choices", []) if choice not in row["prompt"]]
     options = ["--- options", *unlisted] if unlisted else []
-    return "\n".join([f"--- {row['id']}", row["prompt"], *options, "--- answer", row["answer"].strip(), ""])
+    steps = ["--- steps", " ".join(step["value"] for step in row["steps"])] if "steps" in row else []
+    return "\n".join([f"--- {row['id']}", row["prompt"], *options, *steps, "--- answer", row["answer"].strip(), ""])
 
 
 def estimates(rows: list["Estimate"], budget: float | None) -> str:
@@ -133,7 +136,12 @@ def catalogue() -> str:
             f"{name}={'' if default is None else default}": text
             for name, (default, text) in describe_options(first).items()
         }
-        sections[f"Options (--set) of {', '.join(names)}"] = {**options, "--format": ", ".join(first.formats)}
+        sections[f"Options (--set) of {', '.join(names)}"] = {
+            **options,
+            "--format": ", ".join(first.formats),
+            "--length": ", ".join(map(str, first.lengths)) or "those of the rows",
+        }
+    sections["Training (harness train)"] = {"--arch": ", ".join(ARCHITECTURES)}
     others = {
         "provider:id": ", ".join(f"{provider}:" for provider in PROVIDERS),
         "mocks": "mock:oracle, mock:random, mock:noisy:RATE",

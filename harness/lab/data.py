@@ -10,7 +10,7 @@ from torch.utils.data import Dataset
 
 from harness.core import Sample, Slot, Step, Style, Task
 from harness.models.saved import TrainedOn
-from harness.models.tokenizer import END, UNKNOWN, Tokenizer, opened, split
+from harness.models.tokenizer import END, TOKEN, UNKNOWN, Tokenizer, opened, split, token_at
 from harness.tasks.draws import Draws
 
 SPLIT = "train"
@@ -27,7 +27,7 @@ class Batch(NamedTuple):
 
 
 def step_word(step: Step) -> str:
-    """An intermediate result is one token, however it is spelled."""
+    """Only a result that is one token can be a label."""
     return f" {step.value}"
 
 
@@ -40,7 +40,7 @@ def vocabulary(task: Task, style: Style, problems: TrainedOn, with_steps: bool) 
         sample = task.sample(slot, style)
         seen = split(opened(sample.prompt)) + split(sample.answer)
         if with_steps:
-            seen += map(step_word, task.steps(slot, sample, style))
+            seen += filter(TOKEN.fullmatch, map(step_word, task.steps(slot, sample, style)))
         quiet = quiet + len(seen) if words.issuperset(seen) else 0
         words.update(seen)
         if quiet > QUIET_TOKENS:
@@ -85,8 +85,7 @@ class Batches(Dataset[Batch]):
         if self.supervision != "tokens":
             row[1, : len(prompt) - 1] = NO_LABEL
         if self.supervision == "steps" and (steps := self.task.steps(slot, sample, self.style)):
-            ends = np.fromiter(map(len, prompt), int).cumsum() - len(opened(""))
-            places = ends.searchsorted([step.offset for step in steps])
+            places = token_at(prompt, [step.offset - 1 for step in steps])
             before_answer = places < len(prompt) - 1
             row[1, places[before_answer]] = np.array(self.tokenizer.encode(map(step_word, steps)))[before_answer]
         return row

@@ -21,7 +21,7 @@ from harness.models.saved import Config
 
 ROUND = 10  # steps between looks at the curriculum, and between lines of the log
 WARM_UP_SHARE, DECAY_SHARE = 0.0125, 0.4
-SECONDS_BETWEEN_SAVES = 5
+SECONDS_BETWEEN_SAVES = 1
 SAVING_SHARE = 0.02  # of the time, at most
 WORTH_THREADS = 1 << 21  # tokens in a step, times the model's width
 

@@ -35,6 +35,8 @@ def train(
     task, *others = problems.tasks
     if others:
         raise UsageError(f"A model is trained on one task, and this is {len(problems.tasks)}. Try --task {task.name}.")
+    if not task.lengths:
+        raise UsageError(f"The task {task.name} has fixed problems, and none to train on. Try --task general_finite.")
     style = problems.style(task, chat=False)._replace(mode="generate")
     with needing_extra("train", "Training runs"):
         from harness.lab import data, folder, loop
@@ -59,9 +61,9 @@ def train(
 def _trained_on(problems: Problems, task: Task, style: Style) -> "TrainedOn":
     from harness.models.saved import TrainedOn
 
-    shortest, longest = task.training_lengths
-    if lengths := problems.lengths:
-        shortest, longest = lengths[0] if len(lengths) > 1 else min(shortest, lengths[0]), lengths[-1]
+    *given, end = problems.lengths or [0]
+    start, longest = task.curriculum(end or None)
+    shortest = given[0] if given else min(start, longest)
     options = msgspec.to_builtins(task.changed_options)
     return TrainedOn(
         task.name, options, Path(style.format).name, problems.seed, shortest, longest, task.fingerprint(style)

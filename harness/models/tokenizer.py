@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 
+import numpy as np
+from numpy.typing import NDArray
+
 # A run of five or more digits, such as a row of bits, is a token for each digit.
 TOKEN = re.compile(r" ?(?:[^\w\s]+|[^\W\d]\w*|(?<!\d)\d{1,4}(?!\d)|\d)|\s")
 END, UNKNOWN = 0, 1
@@ -30,6 +33,11 @@ def split(text: str) -> list[str]:
 def opened(prompt: str) -> str:
     """With a space in front, so that the first word is the same token as anywhere else."""
     return f" {prompt}"
+
+
+def token_at(words: list[str], offsets: Sequence[int]) -> NDArray[np.intp]:
+    """Which of an opened prompt's tokens holds each of the prompt's characters."""
+    return np.fromiter(map(len, words), int).cumsum().searchsorted(np.add(offsets, len(opened(""))), "right")
 
 
 def pieces(text: str) -> Iterator[str]:

@@ -23,9 +23,9 @@ def configs() -> dict[str, str]:
     """By file name. lm-eval finds one task in a file, so there are many; `make generated` writes them."""
     texts = {}
     for mode, suffix in (("generate", ""), ("loglik", "_loglik")):
-        for level in tasks.LEVELS:
+        for level in (*tasks.LEVELS, *tasks.FAMILIES):
             family = f"statebench_{level.name}"
-            for length in LENGTHS:
+            for length in LENGTHS if level in tasks.LEVELS else level.lengths:
                 name = f"{family}_{length}{suffix}"
                 texts[name] = TASK.format(name=name, task=level.name, length=length, mode=mode)
             members = ", ".join(f"{family}_{length}{suffix}" for length in level.lengths)

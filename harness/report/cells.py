@@ -11,6 +11,7 @@ from msgspec import Struct
 from harness.core import Mode, Status
 from harness.scoring.score import SCORED, Score, wilson
 from harness.store import Stored
+from harness.tasks import BUILT_IN, all_tasks
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 
@@ -43,13 +44,20 @@ class Cell(Struct):
     caveat: str
     folder: str
     slice: dict[str, str]  # the tag and its range, in a report by tag
+    metrics: dict[str, float] = {}  # the means of the task's other figures, such as its ceiling
+    overall: dict[str, float] = {}  # the task's figures for the run as a whole, such as DepthScore
 
 
 def summarize(stored: Stored, scores: Iterable[Score], by: str | None = None) -> list[Cell]:
     groups: dict[tuple[int, tuple[float, str]], list[Score]] = defaultdict(list)
     for score in scores:
         groups[score.length, bucket(score.tags.get(by)) if by else (0, "")].append(score)
-    return [_cell(stored, groups[key], {by: key[1][1]} if by else {}) for key in sorted(groups)]
+    cells = [_cell(stored, groups[key], {by: key[1][1]} if by else {}) for key in sorted(groups)]
+    if not by and (task := BUILT_IN.get(stored.run.task) or all_tasks().get(stored.run.task)):
+        overall = task.overall({cell.length: cell.accuracy for cell in cells if cell.accuracy is not None})
+        for cell in cells:
+            cell.overall = overall
+    return cells
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
@@ -90,7 +98,17 @@ def _cell(stored: Stored, scores: list[Score], slice: dict[str, str]) -> Cell:
         caveat=provenance.caveat,
         folder=str(stored.path),
         slice=slice,
+        metrics=_means(scored),
     )
+
+
+def _means(scored: list[Score]) -> dict[str, float]:
+    """A figure that only some samples have would not describe the cell."""
+    return {
+        name: fmean(score.metrics[name] for score in scored)
+        for name in (scored[0].metrics if scored else ())
+        if all(name in score.metrics for score in scored)
+    }
 
 
 def bucket(value: str | float | None) -> tuple[float, str]:

@@ -2,9 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from harness.report.cells import STATUSES, Cell, total_cost
 from harness.report.text import dollars, table, wrapped
+
+PER_VALUE = {"bit_accuracy", "true_value"}  # With one of these, accuracy per variable says nothing new.
 
 
 def grid(cells: Sequence[Cell]) -> str:
@@ -53,10 +56,17 @@ def _rows(cells: list[Cell]) -> Iterator[list[str]]:
             "  per variable": lambda cell: f"{cell.variable_accuracy:.2f}" if cell.n else "",
             "  scored": lambda cell: str(cell.n) if uneven else "",
         }
+        if (metrics := dict.fromkeys(name for cell in line.values() for name in cell.metrics)).keys() & PER_VALUE:
+            del shown["  per variable"]
+        shown |= {f"  {name.replace('_', ' ')}": partial(_metric, name) for name in metrics}
         for name, show in shown.items():
             yield [name, *(show(line[length]) if length in line else "" for length in lengths)]
         for status in STATUSES[1:]:
             yield [f"  {status}", *(str(line[n].counts[status] or "") if n in line else "" for n in lengths)]
+
+
+def _metric(name: str, cell: Cell) -> str:
+    return f"{cell.metrics[name]:.2f}" if name in cell.metrics else ""
 
 
 def _notes(cells: list[Cell]) -> Iterator[str]:
@@ -64,6 +74,8 @@ def _notes(cells: list[Cell]) -> Iterator[str]:
     chances = dict.fromkeys(f"{chance(cell.chance for cell in cells):.2g}" for chance in (min, max))
     each = f", n = {max(sizes):,} in each cell" if len(sizes) == 1 and max(sizes) else ""
     yield f"Exact match{each}. Chance is {' to '.join(chances)}."
+    figures = ((cell.task, name.replace("_", " "), value) for cell in cells for name, value in cell.overall.items())
+    yield from dict.fromkeys(f"The {name} on {task} is {value:.2f}." for task, name, value in figures)
     if cells[0].slice:
         yield f"Rows are split by {next(iter(cells[0].slice))}."
     tokens = sum(cell.input_tokens for cell in cells), sum(cell.output_tokens for cell in cells)

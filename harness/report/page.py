@@ -107,6 +107,7 @@ def _section(section: Section, palette: Sequence[str]) -> dict[str, Any]:
         "table": tables.summary_table(section, rows),
         "bars": dict(_bars(rows)),
         "curves": curves,
+        "metrics": [table for task in section.by_task for table in tables.metric_tables(section, task)],
         "tags": list(slices.by_tag(section, palette)),
         "leads": _leads(section),
         "outcomes": {

@@ -1,5 +1,6 @@
 """What the tables say. `markup` writes them out, and the page lays them out itself."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,22 @@ def accuracy_tables(section: Section) -> Iterator[Table]:
             {entry.label: {f"{cell.length:,}": _accuracy(cell) for cell in entry.cells} for entry in entries},
             [f"{section.title}.", f"n = {sizes} in each cell. Chance is {chances}.", *section.caveats],
         )
+        yield from metric_tables(section, task)
+
+
+def metric_tables(section: Section, task: str) -> Iterator[Table]:
+    """The task's figures beside exact match, if it has any."""
+    entries = section.by_task[task]
+    columns = [f"{length:,}" for length in sorted({cell.length for entry in entries for cell in entry.cells})]
+    rows: dict[str, dict[str, Value]] = defaultdict(dict)
+    for entry in entries:
+        for cell in entry.cells:
+            figures = [(name, f"{cell.length:,}", value) for name, value in cell.metrics.items()]
+            for name, column, value in figures + [(name, "all", value) for name, value in cell.overall.items()]:
+                rows[f"{entry.label}: {name.replace('_', ' ')}"][column] = Value(f"{value:.3f}")
+    if rows:
+        columns += ["all"] * any("all" in row for row in rows.values())
+        yield Table(f"Other figures on {task} by length", columns, dict(sorted(rows.items())), [f"{section.title}."])
 
 
 def summary_table(section: Section, runs: Sequence[Summary]) -> Table:

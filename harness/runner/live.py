@@ -163,6 +163,9 @@ class Live:
             else:
                 reply = await backend.generate(request)
                 reply.at_limit = 0 < request.limit <= (reply.output_tokens or 0)
+            if (reveals := sample.gold.reveals) and reveals.offsets and reply.status in ("ok", "truncated"):
+                forecasts = await backend.forecast(sample.prompt, reveals.offsets, reveals.values)
+                reply.forecasts = [[round(probability, 6) for probability in odds] for odds in forecasts]
             bill = self.budget.for_reply(reply, worst_case)
             self.gate.speed_up()
             return reply

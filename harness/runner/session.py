@@ -3,7 +3,6 @@
 import logging
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -64,9 +63,7 @@ class Session:
                     self._writers[task.name] = cleanup.enter_context(stored.writing())
             self._styles = {task.name: self.problems.style(task, self.backend.chat) for task in self.problems.tasks}
             if isinstance(self.backend, Mock):
-                self.backend.solvers = [
-                    partial(task.solve, style=self._styles[task.name]) for task in self.problems.tasks
-                ]
+                self.backend.tasks = [(task, self._styles[task.name]) for task in self.problems.tasks]
             cleanup.callback(self.progress.close)
             yield
             if self.misconfigured and not self.received:

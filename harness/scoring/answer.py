@@ -58,7 +58,7 @@ def read_state(reply: str, claims: Claims) -> dict[str, str]:
     # Most replies end on the very line that was asked for, and then nothing above it matters.
     if exact := claims.as_asked.fullmatch(reply.rstrip().rpartition("\n")[2]):
         return dict(zip(claims.names, exact.groups(), strict=True))
-    text = sentences(claims.tables_as_claims(plain(reply)))
+    text = sentences(claims.tables_as_claims(claims.closed_up(plain(reply))))
     partial: list[Claim] = []
     amended: dict[str, str] = {}
     for section in _sections(text):
@@ -80,7 +80,7 @@ def read_state(reply: str, claims: Claims) -> dict[str, str]:
 
 def read_continuation(text: str, claims: Claims, finished: bool = True) -> dict[str, str]:
     """Reads a state in a format's own words. A base model runs on, so its first value for each name counts."""
-    text = plain(text).strip().partition("\n")[0]
+    text = claims.closed_up(plain(text)).strip().partition("\n")[0]
     state: dict[str, str] = {}
     for name, value, end in claims.first_mentions(text):
         if finished or end < len(text):

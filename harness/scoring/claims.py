@@ -23,19 +23,22 @@ UNSURE_WORD = re.compile(rf"\b(?:{UNSURE})\b")
 LEAD = "so|thus|therefore|hence|then|while|whereas|we|get|that|i|think"
 EARLY_COLUMN = r"\b(?:initial|start|old|before|previous|original)"
 VALUE_COLUMNS = (r"\b(?:final|end|new|result|after)", "value|colou?r|room|pattern|number")  # the surest first
+SPACED_NAME = re.compile(r"(?<=step) (?=\d{1,2} ?[=:])")
+SPACED_BITS = re.compile(r"(?<!\w)(?:[01](?: ?, ?[01]\b){2,}+|[01]++(?: [01]++\b)++)")
 
 
 class Claims:
-    """Reads claims about these names. Values are whole numbers, unless `words` lists them."""
+    """Reads claims about these names. Values are whole numbers, unless `words` lists them or they are rows of bits."""
 
-    def __init__(self, names: Sequence[str], words: Sequence[str]) -> None:
-        self.names = list(names)
+    def __init__(self, names: Sequence[str], words: Sequence[str], bits: bool) -> None:
+        self.names, self._bits = list(names), bits
         self._names = {plain(name).strip(): name for name in names}
         self._words = {plain(word).strip(): word for word in words}
         if "grey" in self._words:
             self._words.setdefault("gray", self._words["grey"])
         name = rf"(?<![\w']){_any_of(self._names)}(?!\w)"
-        value = rf"(?<!\w)(?:{_any_of(self._words)}|-?\d{{1,18}}+(?:\.0++)?+)(?!\w)"
+        number = "[01]{3,}+" if bits else r"-?\d{1,18}+(?:\.0++)?+"
+        value = rf"(?<!\w)(?:{_any_of(self._words)}|{number})(?!\w)"
         glue = rf"(?: ?\b(?:{GLUE})(?!\w))"
         self._name, self._value = re.compile(name), re.compile(value)
         self._head = re.compile(
@@ -53,7 +56,7 @@ class Claims:
         between = r"(?: ?[,;|] ?(?:and )?| and | )"
         self._name_run = re.compile(rf"{name}(?:{between}{name})++")
         self._value_run = re.compile(rf"(?:\W|\b(?:{GLUE})\b){{0,20}}?({value}(?:{between}{value})*+)")
-        exact = "|".join(map(re.escape, words)) or "0|[1-9][0-9]{0,17}"
+        exact = "|".join(map(re.escape, words)) or (number if bits else "0|[1-9][0-9]{0,17}")
         form = "[;,] ".join(f"{re.escape(name)} ?= ?({exact})" for name in names)
         self.as_asked = re.compile(rf"\**ANSWER:\** {form}[.;]?\**")
 
@@ -95,6 +98,13 @@ class Claims:
             start = name.end()
             if (value := self._value.search(text, start, end)) and "←" not in text[start : (stop := value.end())]:
                 yield self._names[name[0]], self._canonical(value[0]), stop
+
+    def closed_up(self, text: str) -> str:
+        """Takes the spaces and commas out of rows of bits, and the space out of a name such as "step 2"."""
+        if not self._bits:
+            return text
+        text = SPACED_NAME.sub("", text)
+        return SPACED_BITS.sub(lambda row: row[0].replace(" ", "").replace(",", ""), text)
 
     def tables_as_claims(self, text: str) -> str:
         if "|" not in text and "," not in text:
@@ -153,7 +163,7 @@ class Claims:
         return None if another else value
 
     def _canonical(self, value: str) -> str:
-        return self._words.get(value) or _whole_number(value)
+        return self._words.get(value) or (value if self._bits else _whole_number(value))
 
 
 @lru_cache(maxsize=4096)
@@ -162,8 +172,8 @@ def _whole_number(text: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def claims_about(names: tuple[str, ...], words: tuple[str, ...]) -> Claims:
-    return Claims(names, words)
+def claims_about(names: tuple[str, ...], words: tuple[str, ...], bits: bool = False) -> Claims:
+    return Claims(names, words, bits)
 
 
 def _any_of(options: Iterable[str]) -> str:

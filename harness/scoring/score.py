@@ -1,15 +1,17 @@
 """Scores one stored record."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.core import Gold, Record, Reply, Status, Tags
 from harness.scoring.answer import read_continuation, read_letters, read_state
 from harness.scoring.claims import Claims, claims_about
+from harness.scoring.metrics import metrics, variable_accuracy
 
 SCORED: frozenset[Status] = frozenset({"ok", "unparsed", "truncated", "refused"})
 Z_95 = 1.959963984540054
+NO_METRICS: Mapping[str, float] = {}
 
 
 class Reading(NamedTuple):
@@ -33,6 +35,7 @@ class Score(NamedTuple):
     charged_usd: float
     window: int | None
     prompt_hash: str = ""
+    metrics: Mapping[str, float] = NO_METRICS
 
     @property
     def outcome(self) -> str:
@@ -40,13 +43,13 @@ class Score(NamedTuple):
         return self.status if self.status != "ok" else "right" if self.correct else "wrong"
 
 
-def read_answer(text: str, names: Iterable[str], words: Sequence[str] = ()) -> dict[str, str]:
-    """The final value that a reply gives each name. Values are whole numbers, unless `words` lists them."""
-    return read_state(text, claims_about(tuple(names), tuple(words)))
+def read_answer(text: str, names: Iterable[str], words: Sequence[str] = (), bits: bool = False) -> dict[str, str]:
+    """The final value that a reply gives each name. Values are whole numbers, unless they are `words` or `bits`."""
+    return read_state(text, claims_about(tuple(names), tuple(words), bits))
 
 
 def read(reply: Reply, gold: Gold) -> Reading:
-    claims = claims_about(tuple(gold.state), tuple(gold.words))
+    claims = claims_about(tuple(gold.state), tuple(gold.words), gold.bits)
     # A base model has no way to stop, so the output limit costs it nothing once its answer is whole.
     ran_on = reply.status == "truncated" and bool(gold.cue)
     if reply.status != "ok" and not ran_on:
@@ -66,14 +69,14 @@ def read(reply: Reply, gold: Gold) -> Reading:
 def score(record: Record) -> Score:
     gold, reply = record.gold, record.reply
     status, state = read(reply, gold)
-    right = len(state) if state == gold.state else len(state.items() & gold.state.items())
+    exact, has_more = state == gold.state, gold.bits or gold.reveals or gold.ceiling is not None
     return Score(
         id=record.id,
         length=record.length,
         tags=record.tags,
         status=status,
-        correct=right == len(gold.state),
-        variable_accuracy=right / len(gold.state),
+        correct=exact or gold.accepts(state),
+        variable_accuracy=1.0 if exact else variable_accuracy(gold, state),
         chance=gold.chance,
         input_tokens=reply.input_tokens or 0,
         output_tokens=reply.output_tokens or 0,
@@ -81,6 +84,7 @@ def score(record: Record) -> Score:
         charged_usd=record.charged_usd,
         window=reply.window,
         prompt_hash=record.prompt_hash,
+        metrics=dict(metrics(gold, state, reply)) if has_more else NO_METRICS,
     )
 
 

@@ -67,6 +67,7 @@ class Dataset(Task):
     name = "dataset"
     formats = ("published",)
     lengths = ()
+    audit_mode = "choice"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tier", self.tier.lower().removeprefix("tokens_"))
@@ -111,7 +112,7 @@ class Dataset(Task):
     def slot(self, split: str, seed: int, length: int, number: int) -> Slot:
         raise UsageError("The data set has fixed lengths. To choose them, use a level with --set protocol=published.")
 
-    def slots(self, split: str, seed: int, lengths: Sequence[int] | None, samples: int) -> Iterator[Slot]:
+    def slots(self, split: str, seed: int, lengths: Sequence[int], samples: int) -> Iterator[Slot]:
         if seed or split != "test":
             raise UsageError("The data set's rows are fixed, so it has no seed or split. Leave them out.")
         counts: Counter[int] = Counter()

@@ -50,6 +50,7 @@ class StateBench(Task):
     shots: Annotated[int, Meta(ge=0, le=64, description="solved examples before the problem, 0 to 64")] = 0
 
     formats = FORMATS
+    audit_lengths, audit_mode = (256,), "choice"
     level: ClassVar[trace.Level]
 
     def __post_init__(self) -> None:
@@ -84,9 +85,8 @@ class StateBench(Task):
             )
         return ""
 
-    @property
-    def training_lengths(self) -> tuple[int, int]:
-        return 6 + self.late, 256
+    def curriculum(self, longest: int | None) -> tuple[int, int]:
+        return 6 + self.late, longest or 256
 
     def check_length(self, length: int) -> None:
         if length < self.late:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.core import UsageError
-from harness.prompts import Templates
+from harness.prompts import Templates, say
 from harness.tasks.draws import Draws
 from harness.tasks.question import Question
 from harness.tasks.statebench.trace import ADD, COPY, SET, Statement
@@ -124,10 +124,7 @@ class Wording:
         return self._say("assign", self.names[target], self.values[operand])
 
     def _say(self, macro: str, *arguments: object) -> str:
-        try:
-            return str(self._parts[macro](*arguments)).strip()
-        except Exception as error:  # A template can raise anything.
-            raise UsageError(f"In {self.format}, the macro {macro} fails: {error}. Mend the template.") from error
+        return say(self._parts, self.format, macro, *arguments)
 
     def _vocabulary(self, part: str, count: int, option: str) -> list[str]:
         if isinstance(words := self._parts[part], str) or not isinstance(words, Sequence):

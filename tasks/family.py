@@ -1,0 +1,184 @@
+"""A task that is one module and one template. The module makes a `Problem`, and this poses it in every mode."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from random import Random
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta
+
+from harness.core import Gold, Reveals, Sample, Slot, Step, Style, Tags, Task, digest
+from harness.prompts import Templates, say
+from harness.tasks.draws import Draws
+from harness.tasks.question import Question
+
+State = dict[str, str]
+
+OPTIONS = 5
+MOST_DRAWS = 200  # for the options, since a small task may have fewer than five answers
+EXAMPLE_LENGTH = 16
+
+
+@dataclass
+class Problem:
+    program: str
+    gold: Gold
+    steps: Iterable[Step] = ()  # with offsets into the program. They are read once at most.
+    tags: Tags = field(default_factory=dict)
+
+
+class Words:
+    """The macros of a task's template, each rendered once for the same arguments."""
+
+    def __init__(self, task: "Family", format: str) -> None:
+        own = [] if format in task.formats else [Path(format)]
+        templates = Templates(*(path.parent for path in own), Path(inspect.getfile(type(task))).parent)
+        self._macros = templates.exports("question.jinja")
+        self._format, self.parts = format, dict(self._macros)
+        for name in ("_family.jinja", f"{task.name}.jinja", *(path.name for path in own)):
+            self.parts |= templates.exports(name, task=task)
+        self.hash = templates.hash
+        self.say: Callable[..., str] = lru_cache(maxsize=1 << 14)(self._say)
+        self.question = lru_cache(maxsize=256)(self._question)
+
+    def state(self, state: State) -> str:
+        return " ".join(self.say("holds", *fact) for fact in state.items())
+
+    def _say(self, macro: str, *arguments: object) -> str:
+        return say(self.parts, self._format, macro, *arguments)
+
+    def _question(self, length: int, names: tuple[str, ...]) -> Question:
+        rules, question, closing = (self.say(part, length, names) for part in ("rules", "question", "closing"))
+        return Question(self._macros, rules, question, self.parts["placeholder"], closing, self.parts["gap"])
+
+
+@dataclass(frozen=True)
+class Family(Task):
+    shots: Annotated[int, Meta(ge=0, le=64, description="solved examples before the problem, 0 to 64")] = 0
+
+    formats: ClassVar[Sequence[str]] = ("plain",)
+    wording_options: ClassVar[Sequence[str]] = ("shots",)  # those that change how a problem is shown, not which it is
+
+    @abstractmethod
+    def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
+        """One problem. All its randomness comes from `draws`."""
+
+    @abstractmethod
+    def any_state(self, like: State, draws: Draws) -> State:
+        """A guess with the same names: a wrong option, or the random mock's answer."""
+
+    def wrong_option(self, right: State, draws: Draws) -> State:
+        """It may happen to be right, and is then drawn again."""
+        return self.any_state(right, draws)
+
+    def baselines(self, program: str, like: State) -> Mapping[str, State]:
+        """The answers of solvers that track nothing, for the audit."""
+        return {}
+
+    def options_for(self, gold: Gold, draws: Draws) -> list[State]:
+        """The states to choose between, the right one among them."""
+        options = [gold.state]
+        for _ in range(MOST_DRAWS):
+            if (option := self.wrong_option(gold.state, draws)) not in options:
+                options.append(option)
+            if len(options) == OPTIONS:
+                break
+        return draws.shuffled(options)
+
+    def sample(self, slot: Slot, style: Style) -> Sample:
+        words, key = self._words(style), self._key(slot)
+        short = min(slot.length, EXAMPLE_LENGTH)
+        examples = tuple(
+            self._pose(f"{key}/{shot}", slot._replace(length=short), style)[1:] for shot in range(self.shots)
+        )
+        problem, shown, answer = self._pose(key, slot, style)
+        gold = problem.gold
+        prompt = words.question(slot.length, tuple(gold.state)).prompt(examples, shown, gold.state, style)
+        if style.chat or not gold.reveals:
+            gold.reveals = None
+        elif start := prompt.rindex(problem.program):
+            gold.reveals = Reveals(gold.reveals.values, [start + at for at in gold.reveals.offsets], gold.reveals.odds)
+        self._latest[:] = [(key, style), problem.steps]
+        return Sample(slot.id, slot.length, prompt, problem.program, answer, gold, problem.tags)
+
+    def steps(self, slot: Slot, sample: Sample, style: Style) -> list[Step]:
+        if self._latest[:1] != [(self._key(slot), style)]:
+            self.sample(slot, style)
+        start, steps = sample.prompt.rindex(sample.program), self._latest.pop()
+        self._latest.clear()
+        return [Step(start + offset, value) for offset, value in steps]
+
+    def fingerprint(self, style: Style) -> str:
+        # The probe notices a change to the generator, which the templates' text would not.
+        probe = self.sample(self.probe(), style)
+        return digest(self.changed_options, self._words(style).hash, probe.prompt, probe.gold.choices)
+
+    def probe(self) -> Slot:
+        return self.slot("probe", 0, min(self.lengths[-1], 32), 0)
+
+    def longest_answer(self, style: Style) -> str:
+        return self.sample(self.probe(), style).answer
+
+    def guess(self, prompt: str, random: Random, style: Style) -> State:
+        like = self.solve(prompt, 0, random, style)
+        return like and self.any_state(like, Draws(random.random()))
+
+    def shortcuts(self, sample: Sample, style: Style) -> dict[str, float]:
+        gold = sample.gold
+        guesses = self.baselines(sample.program, gold.state) or {"random": self.any_state(gold.state, Draws(sample.id))}
+        if not gold.choices:
+            return {solver: float(gold.accepts(state)) for solver, state in guesses.items()}
+        options = self._options(gold, sample.program)
+        return {solver: _nearest_is_right(state, options, gold) for solver, state in guesses.items()}
+
+    @cached_property
+    def _latest(self) -> list[Any]:
+        """The last sample's key and steps, so that training does not make each problem twice."""
+        return []
+
+    def _words(self, style: Style) -> Words:
+        # A user's template may be edited between two calls in one process.
+        return _words(self, style.format, 0 if style.format in self.formats else Path(style.format).stat().st_mtime_ns)
+
+    def _key(self, slot: Slot) -> str:
+        """Seeds a problem. The format, mode and examples are no part of it."""
+        return f"{self.name}/{self._problem_options}/{slot.split}/{slot.seed}/{slot.length}/{slot.number}"
+
+    @cached_property
+    def _problem_options(self) -> str:
+        return digest({name: value for name, value in self.changed_options.items() if name not in self.wording_options})
+
+    def _options(self, gold: Gold, program: str) -> list[State]:
+        return self.options_for(gold, Draws(program, "options"))
+
+    def _pose(self, key: str, slot: Slot, style: Style) -> tuple[Problem, str, str]:
+        words = self._words(style)
+        problem = self.make(slot.length, slot.split, Draws(key), words)
+        gold = problem.gold
+        if style.mode != "generate":
+            options = self._options(gold, problem.program)
+            gold.choices, gold.right_choice = list(map(words.state, options)), options.index(gold.state)
+            gold.chance = sum(map(gold.accepts, options)) / len(options)
+        opening = words.say("holds", next(iter(gold.state)), "\0").partition("\0")[0].rstrip()
+        question = words.question(slot.length, tuple(gold.state))
+        return problem, *question.pose(problem.program, words.state(gold.state), opening, gold, style)
+
+
+@lru_cache(maxsize=16)
+def _words(task: Family, format: str, edited: int) -> Words:
+    return Words(task, format)
+
+
+def _nearest_is_right(guess: State, options: list[State], gold: Gold) -> float:
+    """The chance that the option most like a guess is right."""
+
+    def likeness(option: State) -> float:
+        return sum(gold.share_right(option[name], value) for name, value in guess.items())
+
+    best = max(map(likeness, options))
+    nearest = [option for option in options if likeness(option) == best]
+    return sum(map(gold.accepts, nearest)) / len(nearest)

@@ -1,0 +1,83 @@
+"""Handsup, the prose form of the automata in Rodkin et al. (arXiv 2508.16745)."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from random import Random
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from harness.core import Gold, Style
+from harness.tasks.automaton import look_alike, random_bits
+from harness.tasks.draws import Draws
+from harness.tasks.family import Problem, State, Words
+from harness.tasks.orbits import Orbits
+
+SIZES = {"easy": (7, 1, 5), "hard": (20, 2, 10)}  # friends, radius, rounds
+HANDS = {"1": "raised", "0": "lowered"}
+NAME = re.compile(r"[A-Z][a-z]+")
+
+
+@dataclass(frozen=True)
+class Handsup(Orbits):
+    """Friends at a table raise their hands by a secret rule. Length is how far ahead to look."""
+
+    difficulty: Annotated[
+        Literal["easy", "hard"], Meta(description="easy: 7 friends, radius 1, 5 rounds; hard: 20, 2 and 10")
+    ] = "easy"
+    hint: Annotated[bool, Meta(description="whether the prompt says that a local rule exists: true or false")] = True
+
+    name = "handsup"
+    formats = ("prose",)
+    wording_options = ("shots", "hint")
+
+    width = property(lambda self: SIZES[self.difficulty][0])
+    radius = property(lambda self: SIZES[self.difficulty][1])
+    states = property(lambda self: SIZES[self.difficulty][2])
+
+    @property
+    def caveat(self) -> str:
+        return (
+            "" if self.hint else "The prompt does not say that a local rule exists, so it does not settle the answer."
+        )
+
+    def allows(self, rule: str, start: str, split: str) -> bool:
+        return "0" in rule and "1" in rule and "1" in start
+
+    def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
+        orbit, friends = self.orbit(length, split, draws), tuple(words.parts["friends"][: self.width])
+        rounds = [
+            words.say("round", number, tuple(name for name, bit in zip(friends, row, strict=True) if bit == "1"))
+            for number, row in enumerate(orbit.shown, 1)
+        ]
+        gold = Gold(_hands(friends, orbit.future[-1]), 0.5**self.width, words=tuple(HANDS.values()))
+        return self.problem("\n".join([words.say("seating", friends), *rounds]), gold, orbit)
+
+    def any_state(self, like: State, draws: Draws) -> State:
+        return _hands(like, random_bits(self.width, draws))
+
+    def wrong_option(self, right: State, draws: Draws) -> State:
+        row = "".join(str(int(hand == HANDS["1"])) for hand in right.values())
+        return _hands(right, look_alike([row], draws)[0])
+
+    def baselines(self, program: str, like: State) -> Mapping[str, State]:
+        _, shown = self._read(program)
+        return {"repeat the last round": _hands(like, shown[-1]), "nobody": _hands(like, "0" * self.width)}
+
+    def solve(self, prompt: str, slip: float, random: Random, style: Style) -> State:
+        if not (asked := re.findall(r"^In round (\d+),", prompt, re.MULTILINE)):
+            return {}
+        friends, shown = self._read(prompt)
+        known, ahead = self.automaton.learnt(shown), int(asked[-1]) - len(shown)
+        return _hands(friends, self.automaton.best_future(known, shown[-1], ahead, False, slip, random)[-1])
+
+    def _read(self, text: str) -> tuple[list[str], list[str]]:
+        """The friends, and the row of each round."""
+        friends = NAME.findall(re.findall(r"^(.*) sit around", text, re.MULTILINE)[-1])
+        rounds = map(NAME.findall, re.findall(r"^Round \d+: (.*)", text, re.MULTILINE)[-self.states :])
+        return friends, ["".join(str(int(name in raising)) for name in friends) for raising in rounds]
+
+
+def _hands(friends: Iterable[str], row: str) -> State:
+    return {name: HANDS[bit] for name, bit in zip(friends, row, strict=True)}

@@ -1,0 +1,3 @@
+task: statebench_cellular_1
+class: !function harness.plugin.task.HarnessTask
+problems: {task: cellular, length: 1, mode: generate}

@@ -1,0 +1,3 @@
+task: statebench_cellular_4
+class: !function harness.plugin.task.HarnessTask
+problems: {task: cellular, length: 4, mode: generate}

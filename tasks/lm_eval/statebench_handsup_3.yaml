@@ -1,0 +1,3 @@
+task: statebench_handsup_3
+class: !function harness.plugin.task.HarnessTask
+problems: {task: handsup, length: 3, mode: generate}

@@ -1,0 +1,193 @@
+"""Training, checkpoints as models, and studies."""
+
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+import harness
+from harness import Model, Problems, Training, UsageError
+
+import oracle
+from conftest import counts, records, start, until
+
+pytestmark = pytest.mark.xdist_group("lab")
+
+FEW = {"variables": 3, "values": 8}
+TINY = {"layers": 1, "width": 32, "heads": 1, "mlp_width": 32, "batch_tokens": 1024}
+
+
+def quickly(task, arch="gdn-clip", out="model", length=8, options=None, seed=0, **training):
+    problems = Problems(task, length=length, options=options or {}, seed=seed)
+    return harness.train(problems, Training(arch, **{**TINY, "steps": 2, **training}), out=out)
+
+
+def metrics(folder):
+    return [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def learnt(tmp_path_factory):
+    out = tmp_path_factory.mktemp("lab") / "learnt"
+    return quickly("general_finite", out=out, length=24, options=FEW, width=48, heads=2, steps=600, learning_rate=1e-2)
+
+
+def test_a_tiny_model_learns_and_its_checkpoint_evaluates(learnt):
+    log = metrics(learnt)
+    assert log[0]["exact_match"] < 0.05 and log[-1]["exact_match"] > 0.9
+    assert log[0]["length"] == 6 and max(line["length"] for line in log) == 24
+    for mode in ("generate", "loglik"):
+        # A batch of 50 is read in more than one piece.
+        problems = Problems("general_finite", length=[8, 24], samples=50, mode=mode, options=FEW)
+        cells = harness.run(f"checkpoint:{learnt}", problems, out=mode).rows
+        assert [cell.accuracy >= 0.9 for cell in cells] == [True, True]
+        assert (cells[0].model, cells[0].backend["training_length"]) == ("checkpoint:learnt", 24)
+    row = next(harness.sample(Problems("general_finite", length=24, mode="generate", options=FEW), chat=False))
+    reply = next(record["reply"]["text"] for record in records("generate") if record["id"] == row["id"])
+    assert "a ?=" + reply == " ".join(f"{name} ?= {oracle.run(row['program'])[name]};" for name in "abc")
+
+
+def test_words_that_it_never_saw_and_a_small_window(learnt, caplog):
+    problems = Problems("soluble,general_finite", length=[8, 64], samples=2, options=FEW)
+    cells = harness.run(Model(f"checkpoint:{learnt}", window=200), problems).rows
+    assert [counts([cell]) for cell in cells] == [{"rejected": 2}, {"rejected": 2}, {"ok": 2}, {"overflow": 2}]
+    assert caplog.text.count("never saw '('. It was trained on --task general_finite") == 1
+
+
+def test_a_finished_model_is_never_overwritten():
+    weights = (quickly("aperiodic") / "model.safetensors").stat()
+    assert (quickly("aperiodic") / "model.safetensors").stat() == weights
+    with pytest.raises(UsageError, match="holds a model with arch gdn-clip"):
+        quickly("aperiodic", "gru")
+    with pytest.raises(UsageError, match="holds a model with seed 0, steps 2"):
+        quickly("aperiodic", seed=1, steps=3)
+    with pytest.raises(UsageError, match="holds other files"):
+        quickly("aperiodic", out=".")
+    assert Path("model/model.safetensors").stat() == weights and not Path(".lock").exists()
+
+
+def test_a_killed_run_resumes_to_the_same_weights(monkeypatch):
+    Path("recipe.toml").write_bytes(
+        '\ufeffTask = "Aperiodic"\r\nlength = 8\r\nsteps = 9\r\nlayers = 1\r\nwidth = 32\r\nheads = 1\r\n'
+        "mlp_width = 32\r\nbatch-tokens = 1024\r\n[set]\r\nvariables = 3\r\nvalues = 8\r\n".encode()
+    )
+    command = "train --config recipe.toml --steps 400 --seed 3"
+    out = Path("checkpoints/aperiodic-gdn-clip-3")
+    with start(command) as process:
+        until(lambda: (out / "resume.safetensors").exists())
+        saved = len(metrics(out))
+        until(lambda: len(metrics(out)) > saved)
+        with pytest.raises(UsageError, match="Another process"):
+            quickly("aperiodic", out=out, options=FEW, seed=3, steps=400)
+        process.kill()
+    with pytest.raises(UsageError, match="has not ended"):
+        harness.run(f"checkpoint:{out}", "aperiodic")
+    first_line = metrics(out)[0]
+    for folder in (out, "whole"):
+        quickly("aperiodic", out=folder, options=FEW, seed=3, steps=400)
+    assert (out / "model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
+    assert [{**line, "seconds": 0} for line in metrics(out)] == [{**line, "seconds": 0} for line in metrics("whole")]
+    assert metrics(out)[0] == first_line
+
+
+@pytest.mark.parametrize(
+    ("format", "options"), [("code", {}), ("code", {"filler": "hard", "shots": 1}), ("haystack", {}), ("cubes", {})]
+)
+@pytest.mark.parametrize("task", ["general_finite", "soluble", "r_trivial"])
+def test_a_step_is_the_value_that_its_statement_writes(task, format, options):
+    problems = Problems(task, length=12, samples=2, format=format, mode="generate", options={**FEW, **options})
+    for row in harness.sample(problems, chat=False, steps=True):
+        start, written = row["prompt"].rindex(row["program"]), oracle.statements(row["program"], format)
+        assert len(row["steps"]) == len(written)
+        for count, (step, statement) in enumerate(zip(row["steps"], written, strict=True), 1):
+            read = row["prompt"][start : step["offset"]]
+            assert len(oracle.statements(read, format)) == count > len(oracle.statements(read[:-1], format))
+            assert step["value"] == oracle.run(read, format)[statement["to"]]
+
+
+@pytest.mark.parametrize("supervision", ["answer", "steps", "tokens"])
+def test_what_each_supervision_labels(supervision):
+    from harness.lab.data import NO_LABEL, Batches
+    from harness.models.saved import read_config
+
+    config = read_config(quickly("general_finite", options=FEW, supervision=supervision))
+    problems = Problems("general_finite", options=FEW, mode="generate")
+    (task,) = problems.tasks
+    batch = Batches(task, problems.style(task, False), config.problems, config.words, supervision, 1)[0, 6]
+    words = ["", "?", *config.words]
+    tokens = [words[token] for token in batch.tokens[0] if token]
+    labels = {
+        int(at): words[label] for at, label in zip(batch.positions, batch.labels, strict=True) if label != NO_LABEL
+    }
+    following, answer = dict(enumerate([*tokens[1:], ""])), tokens.index(" ?=")
+    expected = {at: word for at, word in following.items() if at >= answer or supervision == "tokens"}
+    for at in range(3, answer, 4) if supervision == "steps" else ():
+        expected[at] = " " + oracle.run("".join(tokens[: at + 1]))[tokens[at - 3].strip()]
+    assert labels == expected
+    tested = harness.sample(Problems("general_finite", length=6, samples=200, options=FEW))
+    assert not any(row["program"] in "".join(tokens) for row in tested)
+
+
+@pytest.mark.parametrize("task", ["code_trace", "hidden_swaps", "cellular", "handsup", "group_word"])
+def test_every_family_trains_and_is_scored(task):
+    quickly(task, "gru", length=4)
+    (cell,) = harness.run("checkpoint:model", Problems(task, length=4, samples=3)).rows
+    assert counts([cell]) == {"ok": 3}
+
+
+def test_a_checkpoint_foresees_each_print_as_it_would_continue():
+    import torch
+
+    from harness.models.saved import load_network, read_config
+    from harness.models.tokenizer import Tokenizer, opened, split
+
+    config = read_config(quickly("code_trace", "gdn-neg", length=16))
+    network, tokenizer = load_network(Path("model"), config).eval(), Tokenizer(config.words)
+    problems = Problems("code_trace", length=600, samples=1, options={"spacing": 90})
+    harness.run("checkpoint:model", problems)
+    (record,), (row,) = records(), harness.sample(problems, chat=False)
+    reveals = record["gold"]["reveals"]
+    for offset, forecast in zip(reveals["offsets"], record["reply"]["forecasts"], strict=True):
+        tokens = tokenizer.encode(split(opened(row["prompt"][: offset - 1])))
+        logits, _ = network(torch.tensor([tokens]), torch.tensor([len(tokens) - 1]))
+        rivals = tokenizer.encode(f" {value}" for value in reveals["values"])
+        assert forecast == pytest.approx(logits[0, rivals].softmax(0).tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Training("gdn_clipp"), "Did you mean gdn-clip"),
+        (lambda: Training(steps=0), "--steps is 0"),
+        (lambda: Training(learning_rate=float("nan")), "--learning-rate is nan"),
+        (lambda: harness.train("statebench"), "one task"),
+        (lambda: quickly("aperiodic", "gdn", learning_rate=1e12, steps=20), "lower --learning-rate"),
+        (lambda: harness.run("checkpoint:absent", "soluble"), "Give a folder that `harness train` wrote"),
+        (lambda: harness.study("statebench", "huge"), "quick, small, paper"),
+        (lambda: harness.study("statebench", only=["lstm"]), "Unknown architecture or task 'lstm'"),
+    ],
+)
+def test_mistakes(call, message):
+    with pytest.raises(UsageError, match=message):
+        call()
+
+
+def test_a_study_survives_a_killed_worker_and_resumes():
+    command = "study statebench --preset quick --only gdn,aperiodic --steps 3 --json"
+    with start(command) as process:
+        until(lambda: psutil.Process(process.pid).children())
+        psutil.Process(process.pid).children()[0].kill()
+        output, errors = process.communicate()
+    assert process.returncode == 0, errors
+    path = Path("results/studies/statebench/summary.json")
+    (result,) = json.loads(path.read_text())["results"]
+    assert [result] == json.loads(output)
+    assert (result["job"]["training"]["steps"], result["training_length"]) == (3, 256)
+    assert [point["length"] for point in result["points"]] == [8, 64, 256]  # It stops once nothing is right.
+    (finished,) = path.parent.glob("jobs/*/result.json")
+    written, earlier = finished.stat(), path.read_text().replace('"steps": 3', '"steps": 4')
+    path.write_text(earlier)
+    harness.study("statebench", "quick", only=["gdn", "aperiodic"], steps=3)
+    assert finished.stat().st_mtime_ns == written.st_mtime_ns
+    assert [kept.read_text() for kept in path.parent.glob("summary-*")] == [earlier]
