@@ -19,9 +19,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from harness.models.kernel import SPAN, Kernel, kernels
+from harness.models.kernel import Kernel, kernels
+from harness.models.lanes import UNIT
 
-NARROWEST, WIDEST = 16, 32  # columns of S in a strip
 WORTH_A_THREAD = 1 << 20  # entries of S times steps
 
 
@@ -36,7 +36,7 @@ def delta_rule(
     erase: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """The outputs and the last state, by the fastest code for the device."""
-    columns = v.shape[3]
+    rows, columns = k.shape[3], v.shape[3]
     if state is None:
         state = torch.zeros(k.shape[0], *k.shape[2:], columns, device=k.device)
     if q.is_cuda and bound == math.inf and _has_fla():
@@ -45,9 +45,11 @@ def delta_rule(
     if not q.is_cpu:
         with torch.autocast(q.device.type, enabled=False):
             return recurrence(q, k, v, alpha, beta, state, bound, erase)
-    if spare := -columns % NARROWEST:
-        out, state = delta_rule(q, k, F.pad(v, (0, spare)), alpha, beta, F.pad(state, (0, spare)), bound, erase)
-        return out[..., :columns], state[..., :columns]
+    if rows % UNIT or columns % UNIT:
+        q, k, v = (F.pad(x, (0, -x.shape[3] % UNIT)) for x in (q, k, v))
+        state = F.pad(state, (0, -columns % UNIT, 0, -rows % UNIT))
+        out, state = delta_rule(q, k, v, alpha, beta, state, bound, erase)
+        return out[..., :columns], state[..., :rows, :columns]
     out, state = _OnCPU.apply(q, k, v, alpha, beta, state, bound, erase)  # type: ignore[no-untyped-call]
     return out, state
 
@@ -89,21 +91,18 @@ class _OnCPU(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
         q, k, v, alpha, beta, state, bound, erase = arguments
-        (batch, steps, heads, rows), columns = k.shape, v.shape[3]
-        width = NARROWEST if columns % WIDEST else WIDEST
-        spans = math.ceil(steps / SPAN) if any(ctx.needs_input_grad) else 0
-        kept = k.new_empty(batch * heads, columns // width, spans, rows, width)
-        out, errors, state = torch.empty_like(v), torch.empty_like(v), _own_copy(state)
+        out, errors, last = torch.empty_like(v), torch.empty_like(v), _own_copy(state)
+        forward, ctx.backward_kernel = kernels(math.gcd(v.shape[3], 2 * UNIT))
         ctx.constants = np.float32(erase), np.float32(bound)
-        _launch(kernels(width)[0], q, k, v, alpha, beta, *ctx.constants, state, out, errors, kept)
-        ctx.save_for_backward(q, k, errors, alpha, beta, kept)
-        return out, state
+        _launch(forward, q, k, v, alpha, beta, *ctx.constants, last, out, errors)
+        ctx.save_for_backward(q, k, errors, alpha, beta, state.contiguous())
+        return out, last
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        *inputs, kept = ctx.saved_tensors
-        results = [*map(torch.zeros_like, inputs), _own_copy(gradients[1])]
-        _launch(kernels(kept.shape[-1])[1], *inputs, *ctx.constants, kept, gradients[0].contiguous(), *results)
+        inputs = ctx.saved_tensors
+        results = [*map(torch.zeros_like, inputs[:-1]), _own_copy(gradients[1])]
+        _launch(ctx.backward_kernel, *inputs, *ctx.constants, gradients[0].contiguous(), *results)
         return *results, None, None
 
 

@@ -10,33 +10,32 @@ from typing import Any
 import numba
 import numpy as np
 
-from harness.models.lanes import clip, load, store, total, unless_clipped, zeros
+from harness.models.lanes import UNIT, clip, folded, load, row_totals, store, total, unless_clipped, zeros
 
 Array = np.ndarray[Any, np.dtype[np.float32]]
 Kernel = Callable[..., None]
 
-SPAN = 8  # The forward pass keeps S every so many steps, and the backward pass works out those between.
+SPAN = 8  # The backward pass works S out again, keeps it every so many steps, and then fills in one span at a time.
 
 
 @numba.njit(cache=True)
 def _strips(count: int, rows: int, width: int) -> Array:
-    """Zeroed, and aligned with the cache's lines, since a vector that straddles two takes twice as long."""
-    space = np.zeros(count * rows * width + 16, np.float32)
+    """Aligned with the cache's lines, since a vector that straddles two takes twice as long."""
+    space = np.empty(count * rows * width + 16, np.float32)
     start = (64 - np.intp(space.ctypes.data) % 64) // 4
     return space[start : start + count * rows * width].reshape(count, rows, width)
 
 
+# fmt: off
 @cache
 def kernels(width: int) -> tuple[Kernel, Kernel]:
     """Each takes the sequences numbered `first` up to `last`, counting every head of every batch row."""
 
-    # fmt: off
     @numba.njit(cache=True, nogil=True)
     def forward(
         first: int, last: int, q: Array, k: Array, v: Array, alpha: Array, beta: Array, erase: float, bound: float,
-        state: Array, out: Array, errors: Array, kept: Array,
+        state: Array, out: Array, errors: Array,
     ) -> None:
-        # fmt: on
         _, steps, heads, rows = k.shape
         s = _strips(1, rows, width)[0]
         for sequence in range(first, last):
@@ -49,10 +48,7 @@ def kernels(width: int) -> tuple[Kernel, Kernel]:
                 for t in range(steps):
                     a, following = alpha[b, t, h], min(t + 1, steps - 1)
                     error = load(v, (b, t, h, j), width) - erase * a * held
-                    if kept.size:
-                        store(errors, (b, t, h, j), error)
-                        for i in range(0 if t % SPAN else rows):
-                            store(kept, (sequence, j // width, t // SPAN, i, 0), load(s, (i, 0), width))
+                    store(errors, (b, t, h, j), error)
                     write, read, held = beta[b, t, h] * error, zeros(width), zeros(width)
                     for i in range(rows):
                         row = clip(a * load(s, (i, 0), width) + k[b, t, h, i] * write, bound)
@@ -63,35 +59,46 @@ def kernels(width: int) -> tuple[Kernel, Kernel]:
                 for i in range(rows):
                     store(state, (b, h, i, j), load(s, (i, 0), width))
 
-    # fmt: off
     @numba.njit(cache=True, nogil=True)
     def backward(
-        first: int, last: int, q: Array, k: Array, errors: Array, alpha: Array, beta: Array, erase: float, bound: float,
-        kept: Array, d_out: Array, d_q: Array, d_k: Array, d_v: Array, d_alpha: Array, d_beta: Array, d_state: Array,
+        first: int, last: int, q: Array, k: Array, errors: Array, alpha: Array, beta: Array, state: Array, erase: float,
+        bound: float, d_out: Array, d_q: Array, d_k: Array, d_v: Array, d_alpha: Array, d_beta: Array, d_state: Array,
     ) -> None:
-        # fmt: on
         _, steps, heads, rows = k.shape
-        s, d_s = _strips(SPAN + 1, rows, width), _strips(1, rows, width)[0]
+        spans = (steps - 1) // SPAN + 1
+        kept, s, d_s = _strips(spans, rows, width), _strips(SPAN + 1, rows, width), _strips(1, rows, width)[0]
+        writes, (to_q, to_k) = _strips(1, SPAN, width)[0], _strips(2, rows, UNIT)
         for sequence in range(first, last):
             b, h = divmod(sequence, heads)
             for j in range(0, d_v.shape[3], width):
                 for i in range(rows):
+                    store(kept, (0, i, 0), load(state, (b, h, i, j), width))
                     store(d_s, (i, 0), load(d_state, (b, h, i, j), width))
-                for start in range((steps - 1) // SPAN * SPAN, -1, -SPAN):
-                    count = min(SPAN, steps - start)
+                for span in range(spans - 1):
+                    for n in range(SPAN):
+                        t = span * SPAN + n
+                        store(writes, (n, 0), beta[b, t, h] * load(errors, (b, t, h, j), width))
                     for i in range(rows):
-                        store(s, (0, i, 0), load(kept, (sequence, j // width, start // SPAN, i, 0), width))
+                        row = load(kept, (span, i, 0), width)
+                        for n in range(SPAN):
+                            t = span * SPAN + n
+                            row = clip(alpha[b, t, h] * row + k[b, t, h, i] * load(writes, (n, 0), width), bound)
+                        store(kept, (span + 1, i, 0), row)
+                for span in range(spans - 1, -1, -1):
+                    count = min(SPAN, steps - span * SPAN)
+                    for i in range(rows):
+                        store(s, (0, i, 0), load(kept, (span, i, 0), width))
                     for n in range(count):
-                        t = start + n
+                        t = span * SPAN + n
                         a, write = alpha[b, t, h], beta[b, t, h] * load(errors, (b, t, h, j), width)
                         for i in range(rows):
                             store(s, (n + 1, i, 0), clip(a * load(s, (n, i, 0), width) + k[b, t, h, i] * write, bound))
                     for n in range(count - 1, -1, -1):
-                        t = start + n
+                        t = span * SPAN + n
                         d_read, d_write, d_a = load(d_out, (b, t, h, j), width), zeros(width), zeros(width)
                         for i in range(rows):
                             row = load(s, (n + 1, i, 0), width)
-                            d_q[b, t, h, i] += total(row * d_read)
+                            store(to_q, (i, 0), folded(row * d_read))
                             d_row = unless_clipped(load(d_s, (i, 0), width) + q[b, t, h, i] * d_read, row, bound)
                             store(d_s, (i, 0), d_row)
                             d_write = d_write + k[b, t, h, i] * d_row
@@ -100,10 +107,13 @@ def kernels(width: int) -> tuple[Kernel, Kernel]:
                         d_erased, d_held = erase * d_error, erase * a * d_error
                         for i in range(rows):
                             row, d_row = load(s, (n, i, 0), width), load(d_s, (i, 0), width)
-                            d_k[b, t, h, i] += total(d_row * write - d_held * row)
+                            store(to_k, (i, 0), folded(d_row * write - d_held * row))
                             d_decayed = d_row - k[b, t, h, i] * d_erased
                             d_a = d_a + d_decayed * row
                             store(d_s, (i, 0), a * d_decayed)
+                        for i in range(0, rows, UNIT):
+                            store(d_q, (b, t, h, i), load(d_q, (b, t, h, i), UNIT) + row_totals(to_q, (i, 0)))
+                            store(d_k, (b, t, h, i), load(d_k, (b, t, h, i), UNIT) + row_totals(to_k, (i, 0)))
                         store(d_v, (b, t, h, j), d_error)
                         d_alpha[b, t, h] += total(d_a)
                         d_beta[b, t, h] += total(d_write * error)
@@ -111,3 +121,4 @@ def kernels(width: int) -> tuple[Kernel, Kernel]:
                     store(d_state, (b, h, i, j), load(d_s, (i, 0), width))
 
     return forward, backward
+# fmt: on

@@ -1,7 +1,8 @@
 """A vector of float32 for numba, whose own vectoriser does little for loops as short as a head is wide."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -9,6 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+UNIT = 16  # Every width is a multiple of it.
 MAY_FUSE = ("contract", "reassoc")
 
 
@@ -72,10 +74,43 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 def total(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), lanes.in_llvm])
-        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{lanes.width}f32")
-        return builder.call(reduce, [ir.FloatType()(-0.0), values[0]], fastmath=MAY_FUSE)
+        add_up = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{lanes.width}f32")
+        return builder.call(add_up, [ir.FloatType()(-0.0), values[0]], fastmath=MAY_FUSE)
 
     return types.float32(lanes), emit
+
+
+def _pick(builder: Any, left: Any, right: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
+
+
+@_instruction
+def folded(_: Any, lanes: Any) -> Any:
+    """One unit wide, with the same total."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        parts = (_pick(builder, *values * 2, range(at, at + UNIT)) for at in range(0, lanes.width, UNIT))
+        return reduce(partial(builder.fadd, flags=MAY_FUSE), parts)
+
+    return Lanes(UNIT)(lanes), emit
+
+
+@_instruction
+def row_totals(_: Any, array: Any, index: Any) -> Any:
+    """The totals of a square of UNIT rows. Adding them in pairs takes a third of the shuffles that `total` would."""
+    lanes = Lanes(UNIT)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = lanes.pointer(context, builder, array, *values)
+        rows = [builder.load(builder.gep(start, [ir.IntType(32)(row)]), align=4) for row in range(UNIT)]
+        while len(rows) > 1:
+            rows = [
+                builder.fadd(*(_pick(builder, left, right, range(odd, 2 * UNIT, 2)) for odd in (0, 1)))
+                for left, right in zip(rows[::2], rows[1::2], strict=True)
+            ]
+        return rows[0]
+
+    return lanes(array, types.UniTuple(types.intp, len(index))), emit
 
 
 @_instruction
