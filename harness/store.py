@@ -13,11 +13,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import filelock
 import msgspec
 from msgspec import Struct
 
 from harness.core import Record, Run, UsageError
+from harness.disk import exclusive, unwritable, write_json
 from harness.scoring.score import Score, score
 
 log = logging.getLogger(__name__)
@@ -108,21 +108,13 @@ class Stored:
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
         """Takes the folder for this process alone, and loads it."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.path / ".lock", blocking=False, thread_local=False)
-            lock.acquire()
-        except filelock.Timeout:
-            raise UsageError(f"Another process is running {self.path}. Wait for it to end, or stop it.") from None
-        except OSError as error:
-            raise _unwritable(self.path, error) from error
-        try:
-            with Writer(self) as writer:
-                yield writer
-        finally:
-            if not any(self.path.glob(f"{BATCHES}/*")) and _is_empty(self.path / RECORDS):
-                shutil.rmtree(self.path, ignore_errors=True)
-            lock.release()
+        with exclusive(self.path):
+            try:
+                with Writer(self) as writer:
+                    yield writer
+            finally:
+                if not any(self.path.glob(f"{BATCHES}/*")) and _is_empty(self.path / RECORDS):
+                    shutil.rmtree(self.path, ignore_errors=True)
 
 
 class Writer:
@@ -134,7 +126,7 @@ class Writer:
             self._file = (stored.path / RECORDS).open("a+b", buffering=0)
             self._mend_last_line()
         except OSError as error:
-            raise _unwritable(stored.path, error) from error
+            raise unwritable(stored.path, error) from error
 
     def __enter__(self) -> "Writer":
         return self
@@ -164,7 +156,7 @@ class Writer:
 
     def _save_manifest(self) -> None:
         self.stored.manifest.provenance.updated = _now()
-        write_whole(self.stored.path / MANIFEST, msgspec.json.format(msgspec.json.encode(self.stored.manifest)) + b"\n")
+        write_json(self.stored.path / MANIFEST, self.stored.manifest)
 
     def _mend_last_line(self) -> None:
         last = b""
@@ -223,19 +215,6 @@ def find_runs(folders: Iterable[Path]) -> list[Stored]:
     return [open_run(folder) for folder in paths.values()]
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A crash leaves the old file or the new one."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def _parse(line: bytes) -> Record | None:
     try:
         return _decode_record(line.removeprefix(codecs.BOM_UTF8))
@@ -245,10 +224,6 @@ def _parse(line: bytes) -> Record | None:
 
 def _is_empty(path: Path) -> bool:
     return not path.exists() or (path.is_file() and not path.stat().st_size)
-
-
-def _unwritable(path: Path, error: OSError) -> UsageError:
-    return UsageError(f"Cannot write to {path} ({error.strerror}). Free some space, or give another --out.")
 
 
 def _now() -> str:

@@ -14,7 +14,7 @@ from harness.tasks.statebench.task import Aperiodic, GeneralFinite, RTrivial, So
 
 LEVELS: tuple[type[Task], ...] = (RTrivial, Aperiodic, Soluble, GeneralFinite)
 FAMILIES: tuple[type[Task], ...] = (CodeTrace, HiddenSwaps, Cellular, Handsup, GroupWord)
-BUILT_IN: dict[str, type[Task]] = {task.name: task for task in (*LEVELS, Dataset, *FAMILIES)}
+BUILT_IN: dict[str, type[Task]] = {**{task.name: task for task in LEVELS + FAMILIES}, Dataset.name: Dataset}
 ALIASES: dict[str, tuple[type[Task], ...]] = {
     "statebench": LEVELS,
     "solvable": (Soluble,),

@@ -29,7 +29,7 @@ class Automaton:
 
     @property
     def entries(self) -> int:
-        return 2 ** (2 * self.radius + 1)
+        return 1 << (2 * self.radius + 1)
 
     def table(self, rule: str) -> Rule:
         return dict(zip(_every_window(2 * self.radius + 1), rule, strict=True))

@@ -108,13 +108,16 @@ def test_a_step_is_the_value_that_its_statement_writes(task, format, options):
 
 @pytest.mark.parametrize("supervision", ["answer", "steps", "tokens"])
 def test_what_each_supervision_labels(supervision):
-    from harness.lab.data import NO_LABEL, Batches
+    from harness.lab.ranks import Ranks
+    from harness.lab.supervised import NO_LABEL, Supervised
     from harness.models.saved import read_config
+    from harness.models.tokenizer import Tokenizer
 
     config = read_config(quickly("general_finite", options=FEW, supervision=supervision))
     problems = Problems("general_finite", options=FEW, mode="generate")
     (task,) = problems.tasks
-    batch = Batches(task, problems.style(task, False), config.problems, config.words, supervision, 1)[0, 6]
+    style, tokenizer = problems.style(task, False), Tokenizer(config.words)
+    batch = Supervised(task, style, config.problems, tokenizer, supervision, 1, Ranks("cpu"))[0, 6]
     words = ["", "?", *config.words]
     tokens = [words[token] for token in batch.tokens[0] if token]
     labels = {
@@ -182,7 +185,8 @@ def test_a_study_survives_a_killed_worker_and_resumes():
     assert process.returncode == 0, errors
     path = Path("results/studies/statebench/summary.json")
     (result,) = json.loads(path.read_text())["results"]
-    assert [result] == json.loads(output)
+    assert json.loads(path.read_text()) == json.loads(output)
+    assert "aperiodic" in path.with_name("figure.svg").read_text()
     assert (result["job"]["training"]["steps"], result["training_length"]) == (3, 256)
     assert [point["length"] for point in result["points"]] == [8, 64, 256]  # It stops once nothing is right.
     (finished,) = path.parent.glob("jobs/*/result.json")
@@ -190,4 +194,4 @@ def test_a_study_survives_a_killed_worker_and_resumes():
     path.write_text(earlier)
     harness.study("statebench", "quick", only=["gdn", "aperiodic"], steps=3)
     assert finished.stat().st_mtime_ns == written.st_mtime_ns
-    assert [kept.read_text() for kept in path.parent.glob("summary-*")] == [earlier]
+    assert [kept.read_text() for kept in path.parent.glob("summary-*.json")] == [earlier]

@@ -75,8 +75,14 @@ def architectures():
     return list(ARCHITECTURES)
 
 
-@pytest.mark.parametrize("arch", architectures())
-def test_reading_in_pieces_is_reading_at_once(arch):
+@pytest.mark.parametrize(
+    ("arch", "repeat", "iterations"),
+    [
+        *((arch, None, None) for arch in architectures()),
+        *(("hybrid", repeat, iterations) for repeat in ("layer", "model") for iterations in (None, 3)),
+    ],
+)
+def test_reading_in_pieces_is_reading_at_once(arch, repeat, iterations):
     """Which also shows that no token sees a later one."""
     import torch
 
@@ -84,8 +90,11 @@ def test_reading_in_pieces_is_reading_at_once(arch):
     from harness.models.network import Network
 
     torch.manual_seed(0)
-    network, tokens = Network(Shape(arch, 2, 16, 2, 8, 16), 11).eval(), torch.randint(11, (2, 45))
-    whole, states, parts = network(tokens, torch.arange(90))[0].view(2, 45, 11), (), []
+    network = Network(Shape(arch, 2, 16, 2, 8, 16, 7, repeat, iterations), 11).eval()
+    tokens = torch.randint(11, (2, 45))
+    for weights in network.parameters():  # Some start at zero, which would hide a part of the model.
+        weights.data += torch.randn_like(weights) / 8
+    whole, states, parts = network(tokens, torch.arange(90))[0].view(2, 45, 11), None, []
     for piece in tokens.split([1, 2, 20, 1, 21], 1):
         logits, states = network(piece, torch.arange(piece.numel()), states)
         parts.append(logits.view(2, -1, 11))

@@ -22,6 +22,7 @@ def save_figure(
     label: str | Callable[[Row], str] = "model",
     axis: str = "updates",
     title: str = "",
+    measure: str = charts.MEASURE,
     overwrite: bool = False,
 ) -> None:
     """Draw accuracy against length as .svg, .png or .pdf: a panel for each task, and a colour for each label.
@@ -29,7 +30,7 @@ def save_figure(
     A row is a `Cell`, or a mapping with `task`, `length` and `accuracy`, and any of `low`, `high`, `n`, `chance`,
     `tokens`, `training_length` and `run`. `label` is a field's name, or a function of the row.
     Runs that share a label are never pooled: each has its own line. Where the format, mode or options differ
-    within a panel, the labels say so.
+    within a panel, the labels say so. `measure` names the vertical axis.
     """
     path = destination(path, "figure", overwrite)
     rows = list(rows)
@@ -44,7 +45,7 @@ def save_figure(
             raise UsageError(
                 f"{count} rows have {series} on {task} at length {length}. Give each its own label or run."
             )
-    save(path, charts.drawn({title: charts.accuracy_chart(points, axis)}, path.suffix))
+    save(path, charts.drawn({title: charts.accuracy_chart(points, axis, measure=measure)}, path.suffix))
 
 
 def _fields(row: Row) -> dict[str, Any]:

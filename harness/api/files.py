@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from harness.core import UsageError
-from harness.store import write_whole
+from harness.disk import write_whole
 
 File = str | PathLike[str]
 

@@ -77,6 +77,7 @@ class Backend:
     free: ClassVar[bool] = True
 
     chat = True
+    thinks = False  # For a model that does not chat: whether it writes more than its answer.
     concurrency = 16
     output_limit: int | None = OUTPUT_LIMIT  # None where the backend has no use for one
     window: int | None = None

@@ -2,22 +2,25 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any
 
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from harness.backends.base import Model, Request, shared_length
+from harness.backends.faults import Fatal
 from harness.backends.local import Local, Waiting
 from harness.backends.weights import folder_hash
 from harness.core import Reply
+from harness.models.decode import CHUNK, as_reply, read, write
 from harness.models.saved import load_network, read_config
-from harness.models.tokenizer import END, UNKNOWN, Tokenizer, opened, pieces, split, token_at
+from harness.models.tokenizer import UNKNOWN, Tokenizer, opened, pieces, split, token_at
 
 log = logging.getLogger(__name__)
 
-CHUNK = 4096  # tokens that a recurrent model reads at a time, over all rows
+THINKING_LIMIT = 4096
 ATTENTION_WINDOW = 1 << 19
 
 
@@ -39,7 +42,13 @@ class Checkpoint(Local):
             "training_length": self.config.problems.longest,
             "weights": folder_hash(folder),
         }
+        self.thinks, self.output_limit = self.tokenizer.thinks, THINKING_LIMIT
         self._warned = False
+
+    async def connect(self, cleanup: AsyncExitStack) -> None:
+        await super().connect(cleanup)
+        # A fading state fills with denormals, which are slow. The setting holds for our own thread alone.
+        await self._compute(torch.set_flush_denormal, True)
 
     async def generate(self, request: Request) -> Reply:
         tokens = self._encode(opened(request.prompt))
@@ -61,31 +70,10 @@ class Checkpoint(Local):
             return Reply("rejected", detail=detail)
         return Reply("overflow", window=self.window) if self.window and len(tokens) >= self.window else None
 
-    def _read(self, tokens: Tensor, states: Sequence[Any] = ()) -> tuple[Tensor, Sequence[Any]]:
-        """Each row's logits for what comes next. A recurrent model's memory does not grow with the text."""
-        torch.set_flush_denormal(True)  # A fading state fills with denormals, which are slow. This is our own thread.
-        rows, length = tokens.shape
-        for chunk in tokens.split(max(CHUNK // rows, 1) if self.network.recurrent else length, 1):
-            last = torch.arange(1, rows + 1, device=self.device) * chunk.shape[1] - 1
-            logits, states = self.network(chunk, last, states)
-        return logits, states
-
     def _generate(self, batch: list[Waiting]) -> list[Reply]:
         tokens = torch.tensor([waiting.tokens for waiting in batch], device=self.device)
-        length, written = tokens.shape[1], list[Tensor]()
-        states: Sequence[Any] = ()
-        ended = torch.zeros(len(batch), dtype=torch.bool, device=self.device)
-        while len(written) < batch[0].limit and not ended.all() and not self._closed.is_set():
-            logits, states = self._read(tokens, states)
-            tokens = logits.argmax(1, keepdim=True)
-            written.append(tokens)
-            ended |= tokens[:, 0] == END
-        return [self._reply(length, row) for row in torch.cat(written, 1).tolist()]
-
-    def _reply(self, length: int, row: list[int]) -> Reply:
-        text = row[: row.index(END)] if END in row else row
-        status: Any = "ok" if END in row else "truncated"
-        return Reply(status, self.tokenizer.decode(text), input_tokens=length, output_tokens=len(text))
+        rows = write(self.network, tokens, batch[0].limit, give_up=self._closed.is_set)
+        return [replace(as_reply(self.tokenizer, row), input_tokens=tokens.shape[1]) for row in rows.tolist()]
 
     def _logits_at(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> Tensor:
         words = split(opened(prompt))
@@ -96,7 +84,7 @@ class Checkpoint(Local):
         ]
         tokens, before = (torch.tensor(x, device=self.device) for x in (self.tokenizer.encode(words), places - 1))
         size, logits = CHUNK if self.network.recurrent else len(tokens), []
-        states: Sequence[Any] = ()
+        states = None
         for start in range(0, len(tokens), size):
             wanted = before[(start <= before) & (before < start + size)] - start
             some, states = self.network(tokens[None, start : start + size], wanted, states)
@@ -104,12 +92,14 @@ class Checkpoint(Local):
         return torch.cat(logits).gather(1, torch.tensor(rivals, device=self.device))
 
     def _score(self, prompt: str, continuations: Sequence[str]) -> Reply:
+        if self.thinks:
+            raise Fatal(f"{self.label} thinks before it answers, so it cannot rank options. Add --mode generate.")
         wholes = [self._encode(opened(prompt + text)) for text in continuations]
         for text, whole in zip(continuations, wholes, strict=True):
             if refusal := self._refusal(prompt + text, whole):
                 return refusal
         shared = shared_length(self._encode(opened(prompt)), wholes)
-        first, states = self._read(torch.tensor([wholes[0][:shared]], device=self.device))
+        first, states = read(self.network, torch.tensor([wholes[0][:shared]], device=self.device))
         logprobs = []
         for whole in wholes:
             tail = torch.tensor(whole[shared:], device=self.device)

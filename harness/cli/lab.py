@@ -1,25 +1,22 @@
 """The training lab's commands."""
 
 import logging
+import os
 import shlex
 import tomllib
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import App, ArgumentCollection, Parameter
 from cyclopts.config import Dict
 
 import harness
-from harness.cli.commands import INCOMPLETE, _show, app
+from harness.cli.commands import INCOMPLETE, app
 from harness.cli.flags import Json, TaskFlags
 from harness.core import UsageError
 from harness.lab.recipe import Training
-from harness.report.text import table
-
-if TYPE_CHECKING:
-    from harness.lab.job import Result
+from harness.report.text import as_json, table
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +58,8 @@ def train(
     Example: harness train --task general_finite --arch gdn-clip
     """
     folder = harness.train(task.problems(1), training or Training(), out=out)
+    if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process speaks for all.
+        return
     print(folder)
     asked = ["--task", *task.task, *(["--format", task.format] if task.format else [])]
     asked += [word for setting in task.set or [] for word in ("--set", setting)]
@@ -70,13 +69,14 @@ def train(
 
 @app.command(sort_key=7.2)
 def study(
-    name: Annotated[str, Parameter(help="statebench.")],
+    name: Annotated[str, Parameter(help="statebench, code-trace, hidden-swaps, cellular or group-word.")],
     *,
     preset: Annotated[str | None, Parameter(help="quick, small, or paper (for a GPU). Default: the shortest.")] = None,
     only: Annotated[list[str] | None, Parameter(help="Architectures or tasks to keep, separated by commas.")] = None,
     steps: Annotated[int | None, Parameter(help="Training steps for every job, in place of the preset's.")] = None,
     workers: Annotated[int | None, Parameter(help="Jobs at a time. Default: one for each GPU, or else core.")] = None,
     device: Annotated[str | None, Parameter(help="cpu, cuda, cuda:1 or mps. Default: the best.")] = None,
+    ray: Annotated[str | None, Parameter(help="A Ray cluster's address, or auto. Its nodes must share --out.")] = None,
     out: Annotated[str | None, Parameter(help="The study's folder. Default: results/studies/NAME.")] = None,
     json: Json = False,
 ) -> int:
@@ -84,25 +84,14 @@ def study(
 
     Example: harness study statebench --preset quick
     """
-    summary = harness.study(name, preset, only=only or (), steps=steps, workers=workers, device=device, out=out)
-    _show(summary.results, json, _study_tables)
+    summary = harness.study(
+        name, preset, only=only or (), steps=steps, workers=workers, device=device, ray=ray, out=out
+    )
+    print(
+        as_json(summary) if json else "\n\n".join(f"{title}\n{table(rows)}" for title, rows in summary.tables.items())
+    )
     for job, fault in summary.failed.items():
         log.error("%s: %s", job, fault)
     if summary.failed:
         log.warning("Incomplete: %d jobs have no result. The same command resumes.", len(summary.failed))
     return INCOMPLETE if summary.failed else 0
-
-
-def _study_tables(results: list["Result"]) -> str:
-    panels: dict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        panels[result.job.panel].append(result)
-    blocks = []
-    for panel, members in panels.items():
-        lengths = sorted({point.length for result in members for point in result.points})
-        rows = [["model, seed", *(f"{length:,}" for length in lengths)]]
-        for result in sorted(members, key=lambda result: (result.job.series, result.job.seed)):
-            scores = {point.length: f"{point.accuracy:.2f}" for point in result.points if point.accuracy is not None}
-            rows.append([f"{result.job.series}, {result.job.seed}", *(scores.get(length, "-") for length in lengths)])
-        blocks.append(f"{panel}: exact match by length\n{table(rows)}")
-    return "\n\n".join(blocks)

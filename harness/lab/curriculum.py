@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 GROWTH = 1.5
-PASS_MARK = 0.7  # exact match, with the right answer so far given at each token
+PASS_MARK = 0.7
 FORCED_FROM, FORCED_UNTIL = 0.5, 0.8  # shares of the steps
 
 
@@ -16,7 +16,7 @@ class Curriculum(Struct):
     longest: int
     reach: int
 
-    def review(self, exact_match: float, share_done: float) -> None:
+    def review(self, score: float, share_done: float) -> None:
         due = min(max((share_done - FORCED_FROM) / (FORCED_UNTIL - FORCED_FROM), 0), 1)
-        earned = math.ceil(self.reach * GROWTH) if exact_match >= PASS_MARK else self.reach
+        earned = math.ceil(self.reach * GROWTH) if score >= PASS_MARK else self.reach
         self.reach = min(max(earned, round(self.shortest * (self.longest / self.shortest) ** due)), self.longest)

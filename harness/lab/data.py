@@ -1,102 +1,90 @@
-"""Training batches, made on the fly by the code that makes evaluation problems."""
+"""Training problems, made on the fly by the code that makes evaluation problems."""
 
-from itertools import count, islice
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from typing import ClassVar, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from harness.core import Sample, Slot, Step, Style, Task
+from harness.lab.ranks import Ranks
 from harness.models.saved import TrainedOn
-from harness.models.tokenizer import END, TOKEN, UNKNOWN, Tokenizer, opened, split, token_at
+from harness.models.tokenizer import THOUGHT_END, TOKEN, Tokenizer, opened, split
 from harness.tasks.draws import Draws
 
+B = TypeVar("B")
+
 SPLIT = "train"
-NO_LABEL = -1
 ANY_LENGTH_SHARE = 0.2  # of the steps, so that short problems are not forgotten
 QUIET_TOKENS = 200_000  # with no new word, before the vocabulary counts as whole
 
 
-class Batch(NamedTuple):
-    tokens: Tensor  # [rows, time]
-    positions: Tensor  # of the labels, in the flattened tokens
-    labels: Tensor
-    in_answer: Tensor  # 1 or 0 for each label
+@dataclass
+class Lesson(Dataset[B]):
+    """A way to learn. A batch is a function of the step and the curriculum's reach, so resuming repeats it."""
+
+    task: Task
+    style: Style
+    problems: TrainedOn
+    tokenizer: Tokenizer
+    supervision: str
+    tokens: int  # in a batch, over all ranks
+    ranks: Ranks
+
+    score_name: ClassVar[str]
+
+    @property
+    def device(self) -> torch.device:
+        return self.ranks.device
+
+    def loss(self, model: torch.nn.Module, batch: B) -> tuple[Tensor, Tensor, int]:
+        """The loss, a score from 0 to 1 for the curriculum, and the number of tokens."""
+        raise NotImplementedError
+
+    def problem(self, key: tuple[int, int], number: int) -> tuple[Slot, Sample]:
+        """All the problems of a step have one length."""
+        (step, reach), seed, shortest = key, self.problems.seed, self.problems.shortest
+        slot = self.task.slot(SPLIT, seed, _length(seed, step, shortest, reach), step * self.tokens + number)
+        return slot, self.task.sample(slot, self.style)
+
+    def share(self, problems: int) -> range:
+        """This rank's part of a batch."""
+        return range(self.ranks.rank, max(problems, self.ranks.size), self.ranks.size)
 
 
 def step_word(step: Step) -> str:
-    """Only a result that is one token can be a label."""
     return f" {step.value}"
 
 
-def vocabulary(task: Task, style: Style, problems: TrainedOn, with_steps: bool) -> list[str]:
+def vocabulary(task: Task, style: Style, problems: TrainedOn, supervision: str) -> set[str]:
     """The words of the task's problems. It does not depend on the seed."""
-    words: set[str] = set()
+    words = {THOUGHT_END} if supervision == "thought" else set()
     draws, quiet = Draws("vocabulary"), 0
     for number in count():
         slot = task.slot("vocabulary", 0, _any_length(draws, problems.shortest, problems.longest), number)
         sample = task.sample(slot, style)
         seen = split(opened(sample.prompt)) + split(sample.answer)
-        if with_steps:
-            seen += filter(TOKEN.fullmatch, map(step_word, task.steps(slot, sample, style)))
+        steps = map(step_word, task.steps(slot, sample, style) if supervision in ("steps", "thought") else [])
+        # Only a result that is one token can be a label.
+        seen += split("".join(steps)) if supervision == "thought" else filter(TOKEN.fullmatch, steps)
         quiet = quiet + len(seen) if words.issuperset(seen) else 0
         words.update(seen)
         if quiet > QUIET_TOKENS:
             break
-    return sorted(words)
+    return words
 
 
-class Batches(Dataset[Batch]):
-    """A batch is a function of the step and the curriculum's length alone, so a resumed run sees the same ones."""
-
-    def __init__(
-        self, task: Task, style: Style, problems: TrainedOn, words: list[str], supervision: str, tokens: int
-    ) -> None:
-        self.task, self.style, self.problems, self.tokenizer = task, style, problems, Tokenizer(words)
-        self.supervision, self.tokens = supervision, tokens
-
-    def __getitem__(self, key: tuple[int, int]) -> Batch:
-        step, reach = key
-        seed, shortest = self.problems.seed, self.problems.shortest
-        draws, low = Draws("length", seed, step), max(shortest, reach // 2)
-        any_length = draws.random() < ANY_LENGTH_SHARE
-        length = _any_length(draws, shortest, reach) if any_length else low + draws.below(reach - low + 1)
-        slots = (self.task.slot(SPLIT, seed, length, number) for number in count(step * self.tokens))
-        made = (self._row(slot, self.task.sample(slot, self.style)) for slot in slots)
-        rows = [next(made)]
-        rows += islice(made, max(round(self.tokens / _rounded_up(rows[0].shape[1])) - 1, 0))
-        padding = np.array([END, NO_LABEL, False])[:, None, None]
-        table = np.full((3, len(rows), _rounded_up(max(row.shape[1] for row in rows))), padding)
-        for number, row in enumerate(rows):
-            table[:, number, : row.shape[1]] = row
-        _, labels, in_answer = table.reshape(3, -1)
-        positions = np.flatnonzero((labels != NO_LABEL) & (labels != UNKNOWN))
-        labelled = np.full((3, _rounded_up(len(positions))), padding[..., 0])
-        labelled[:, : len(positions)] = positions, labels[positions], in_answer[positions]
-        return Batch(torch.from_numpy(table[0]), *torch.from_numpy(labelled))
-
-    def _row(self, slot: Slot, sample: Sample) -> np.ndarray:
-        """For each position: its token, its label, and whether that label is part of the answer."""
-        prompt = split(opened(sample.prompt))
-        tokens = np.array([*self.tokenizer.encode(prompt + split(sample.answer)), END])
-        row = np.stack([tokens[:-1], tokens[1:], np.arange(1, len(tokens)) >= len(prompt)])
-        if self.supervision != "tokens":
-            row[1, : len(prompt) - 1] = NO_LABEL
-        if self.supervision == "steps" and (steps := self.task.steps(slot, sample, self.style)):
-            places = token_at(prompt, [step.offset - 1 for step in steps])
-            before_answer = places < len(prompt) - 1
-            row[1, places[before_answer]] = np.array(self.tokenizer.encode(map(step_word, steps)))[before_answer]
-        return row
+@lru_cache(maxsize=1)
+def _length(seed: int, step: int, shortest: int, reach: int) -> int:
+    draws, low = Draws("length", seed, step), max(shortest, reach // 2)
+    return (
+        _any_length(draws, shortest, reach) if draws.random() < ANY_LENGTH_SHARE else low + draws.below(reach - low + 1)
+    )
 
 
 def _any_length(draws: Draws, shortest: int, longest: int) -> int:
     """Uniform in the logarithm."""
     return int(shortest * ((longest + 1) / shortest) ** draws.random())
-
-
-def _rounded_up(size: int) -> int:
-    """To one of eight sizes for each doubling. torch compiles a matrix product anew for each shape that it meets."""
-    unit = 1 << max(size.bit_length() - 4, 0)
-    return -(-size // unit) * unit

@@ -1,6 +1,5 @@
 """A checkpoint's folder while it is being trained."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +11,9 @@ from msgspec import Struct
 from safetensors.torch import save
 
 from harness.core import UsageError
+from harness.disk import exclusive, write_json, write_whole
 from harness.lab.curriculum import Curriculum
-from harness.lab.files import exclusive, write_json
 from harness.models.saved import CONFIG, WEIGHTS, Config, read_config
-from harness.store import write_whole
 
 RESUME, METRICS = "resume.safetensors", "metrics.jsonl"
 
@@ -33,12 +31,17 @@ class Place(Struct):
 @contextmanager
 def claim(folder: Path, config: Config) -> Iterator[None]:
     """Takes the folder for this process alone, unless it holds anything but this very training run."""
-    _check_is_ours(folder, config)  # before the lock's file is put among someone else's
     with exclusive(folder):
         _check_is_ours(folder, config)
         if not (folder / CONFIG).exists():
             write_json(folder / CONFIG, config)
         yield
+
+
+def is_finished(folder: Path, config: Config) -> bool:
+    """Raises if the folder holds something else."""
+    _check_is_ours(folder, config)
+    return (folder / WEIGHTS).exists()
 
 
 def _check_is_ours(folder: Path, config: Config) -> None:
@@ -63,7 +66,6 @@ def save_progress(folder: Path, network: torch.nn.Module, optimiser: torch.optim
 
 
 def restore_progress(folder: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer, start: Place) -> Place:
-    """Goes back to the last save, and drops the log's lines since then."""
     place = start
     if (folder / RESUME).exists():
         groups: dict[str, dict[str, torch.Tensor]] = {}
@@ -78,14 +80,13 @@ def restore_progress(folder: Path, network: torch.nn.Module, optimiser: torch.op
         network.load_state_dict(groups.pop("weights"))
         moments = {int(number): tensors for number, tensors in groups.items()}
         optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
-    (folder / METRICS).touch()
-    os.truncate(folder / METRICS, min(place.log_size, (folder / METRICS).stat().st_size))
     return place
 
 
 def log_metrics(folder: Path, place: Place, **metrics: float) -> None:
     line = {"step": place.step, "tokens": place.tokens, "seconds": round(place.seconds, 2), **metrics}
     with (folder / METRICS).open("ab") as file:
+        file.truncate(min(place.log_size, file.tell()))  # A killed run leaves lines from after its last save.
         file.write(msgspec.json.encode(line) + b"\n")
         place.log_size = file.tell()
 

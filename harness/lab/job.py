@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,13 @@ from msgspec import Struct
 from harness.api.evaluate import run
 from harness.backends.base import Model
 from harness.core import UsageError, digest
-from harness.lab.files import write_json
-from harness.lab.recipe import Training
+from harness.disk import write_json
+from harness.lab.recipe import SHAPE, Training
 from harness.lab.train import train
 from harness.tasks.problems import Problems
 
 JOB, RESULT = "job.json", "result.json"
+MOST_OUTPUT = 256  # tokens
 
 
 class Job(Struct):
@@ -28,11 +30,18 @@ class Job(Struct):
     seed: int
     training: dict[str, Any]  # the fields of `Training`
     samples: dict[int, int]  # for each length to score
+    length: str | None = None  # to train on, where it is not the task's default
+    after: "Job | None" = None  # the job whose model it starts from
 
     @property
     def name(self) -> str:
-        words = f"{self.panel} {self.series} {self.seed}".replace(",", "").replace("=", " ").split()
-        return "-".join([*words, digest(self.task, self.options, self.training, size=6)])
+        extras = filter(None, [self.length, self.after and self.after.name])
+        words = re.findall(r"[\w.-]+", f"{self.panel} {self.series} {self.seed}")
+        return "-".join([*words, digest(self.task, self.options, self.training, *extras, size=6)])
+
+    @property
+    def problems(self) -> Problems:
+        return Problems(self.task, length=self.length, options=self.options, seed=self.seed, mode="generate")
 
 
 class Point(Struct):
@@ -44,6 +53,10 @@ class Point(Struct):
     high: float | None
     variable_accuracy: float | None
     chance: float
+    metrics: dict[str, float] = {}
+
+    def figure(self, name: str) -> float | None:
+        return self.accuracy if name == "accuracy" else self.metrics.get(name)
 
 
 class Result(Struct):
@@ -60,23 +73,31 @@ def run_job(folder: Path, device: str | None) -> None:
     from harness.models.saved import load_network, read_config
 
     job = msgspec.json.decode((folder / JOB).read_bytes(), type=Job)
-    problems = Problems(job.task, options=job.options, seed=job.seed, mode="generate")
-    model = train(problems, Training(**job.training, device=device), out=folder / job.name, quiet=True)
+    model = _trained(job, folder.parent, device)
     config, points = read_config(model), list[Point]()
     for length, samples in job.samples.items():
         # Every model gets the same problems, whatever its own seed.
-        asked = dataclasses.replace(problems, length=length, samples=samples, seed=0)
-        results = run(Model(f"checkpoint:{model}", device=device), asked, out=folder / "runs")
+        asked = dataclasses.replace(job.problems, length=length, samples=samples, seed=0)
+        results = run(
+            Model(f"checkpoint:{model}", device=device, max_output_tokens=MOST_OUTPUT), asked, out=folder / "runs"
+        )
         if not results.complete:
             raise UsageError(results.stopped or f"Some samples of length {length} have no reply.")
         points.append(msgspec.convert(results.rows[0], Point, from_attributes=True))
-        if length >= config.problems.longest and not points[-1].correct:
+        if length >= config.problems.longest and not points[-1].correct and not points[-1].metrics:
             break
     last = json.loads((model / METRICS).read_bytes().splitlines()[-1])
     parameters = sum(tensor.numel() for tensor in load_network(model, config).parameters())
     write_json(
         folder / RESULT, Result(job, parameters, config.problems.longest, last["tokens"], last["seconds"], points)
     )
+
+
+def _trained(job: Job, jobs: Path, device: str | None) -> Path:
+    start = str(_trained(job.after, jobs, device)) if job.after else None
+    training = {name: value for name, value in job.training.items() if not (start and name in SHAPE)}
+    folder = jobs / job.name / job.name
+    return train(job.problems, Training(**training, start=start, device=device), out=folder, quiet=True)
 
 
 if __name__ == "__main__":

@@ -6,17 +6,26 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from harness.core import UsageError
-from harness.models import ARCHITECTURES
+from harness.models import ARCHITECTURES, attends
 
-SUPERVISIONS = ("steps", "answer", "tokens")
+CHOICES: dict[str, Collection[str]] = {
+    "arch": ARCHITECTURES,
+    "size": ("tiny", "small", "medium", "paper"),
+    "supervision": ("steps", "answer", "tokens", "thought", "grpo"),
+    "repeat": ("layer", "model"),
+}
 PRESET = ("layers", "width", "heads", "head_width", "mlp_width", "steps", "batch_tokens", "learning_rate")
 SIZES = {
-    "tiny": (2, 64, 2, 16, 128, 4000, 2048, 3e-3),
+    "tiny": (1, 64, 2, 16, 128, 4000, 4096, 3e-3),
     "small": (4, 128, 4, 32, 512, 20_000, 16_384, 1e-3),
     "medium": (6, 384, 6, 64, 1536, 20_000, 65_536, 6e-4),
     "paper": (10, 640, 8, 128, 2560, 84_000, 65_536, 3e-4),
 }
-MOST = {"layers": 128, "width": 8192, "heads": 128, "head_width": 512, "mlp_width": 65_536, "batch_tokens": 1 << 22}
+SHAPE = ("arch", *PRESET[:5], "segment", "repeat", "iterations")
+MOST = {"layers": 128, "width": 8192, "heads": 128, "head_width": 512, "mlp_width": 65_536, "iterations": 64}
+MOST["batch_tokens"] = 1 << 22
+PONDER_COST = 3e-4
+RATE_AFTER_START = 0.1  # of the size's, since a trained model has more to lose
 
 
 def choose(kind: str, given: str, known: Collection[str]) -> str:
@@ -29,41 +38,73 @@ def choose(kind: str, given: str, known: Collection[str]) -> str:
 class Training:
     """An architecture and how to train it: the training flags of the command line."""
 
-    arch: str = "gdn-clip"
-    """The architecture. See `harness list`."""
+    arch: str | None = None
+    """The architecture. See `harness list`. Default: gdn-clip."""
     _: KW_ONLY
     size: str = "tiny"
     """tiny, small, medium or paper. It gives the defaults of the next eight flags."""
     layers: int | None = None
+    """Blocks of a mixer and an MLP."""
     width: int | None = None
+    """The width of the residual stream."""
     heads: int | None = None
+    """Heads in each mixer."""
     head_width: int | None = None
     """The width of a head's keys and values."""
     mlp_width: int | None = None
+    """The MLP's hidden width."""
     steps: int | None = None
+    """Updates of the weights."""
     batch_tokens: int | None = None
     """Tokens in each step."""
     learning_rate: float | None = None
     """AdamW's peak rate."""
     supervision: str = "steps"
-    """answer, steps (the answer and the task's intermediate results) or tokens (every token)."""
+    """answer; steps (intermediate results too); tokens (every token); thought (write the steps out); or grpo."""
+    start: str | None = None
+    """A checkpoint whose shape and weights to start from. grpo needs one."""
+    segment: int | None = None
+    """For armt: tokens in a segment. Default: 64."""
+    repeat: str | None = None
+    """layer or model: what to run several times over, by adaptive computation time."""
+    iterations: int | None = None
+    """With --repeat: a fixed number of times, in place of adaptive halting."""
+    ponder_cost: float | None = None
+    """With --repeat: the loss for each iteration. Default: 0.0003."""
     device: str | None = None
     """cpu, cuda, cuda:1 or mps. Default: the best that is present."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "arch", choose("architecture", self.arch, ARCHITECTURES))
-        object.__setattr__(self, "size", choose("size", self.size, SIZES))
-        object.__setattr__(self, "supervision", choose("supervision", self.supervision, SUPERVISIONS))
+        for name, known in CHOICES.items():
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, choose(name, given, known))
         for name, value in self.settled.items():
-            if name in PRESET and not 0 < value <= MOST.get(name, 1e12):
+            in_range = isinstance(value, str) or 0 < value <= MOST.get(name, 1e12)
+            if not in_range and (name, value) != ("ponder_cost", 0):
                 most = f", up to {MOST[name]}" if name in MOST else ""
-                raise UsageError(f"--{name.replace('_', '-')} is {value}. Give a number above 0{most}.")
+                raise UsageError(f"{_flag(name)} is {value}. Give a number above 0{most}.")
         if self.settled["head_width"] % 2:
             raise UsageError("Rotary positions turn pairs of numbers. Give an even --head-width.")
+        if self.supervision == "grpo" and not self.start:
+            raise UsageError("grpo improves a model that can answer already. Give its folder as --start.")
+        if self.start and (clash := [name for name in SHAPE if getattr(self, name)]):
+            raise UsageError(f"--start decides the model's shape. Leave out {_flag(clash[0])}.")
+        if self.iterations and not self.repeat:
+            raise UsageError("--iterations needs --repeat layer or --repeat model.")
+        if self.segment and self.arch != "armt":
+            raise UsageError("--segment is for --arch armt. Leave it out.")
 
     @property
     def settled(self) -> dict[str, Any]:
         """All that decides the weights, with the size's defaults filled in."""
+        defaults: dict[str, Any] = {**dict(zip(PRESET, SIZES[self.size], strict=True)), "arch": "gdn-clip"}
+        if attends(self.arch or defaults["arch"]):  # Attention takes two layers to look anything up.
+            defaults["layers"] = max(defaults["layers"], 2)
+        if self.start:
+            defaults["learning_rate"] *= RATE_AFTER_START
         given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
-        settled = dict(zip(PRESET, SIZES[self.size], strict=True)) | given
-        return {name: value for name, value in settled.items() if name not in ("size", "device")}
+        return {name: value for name, value in (defaults | given).items() if name not in ("size", "device")}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,36 +1,42 @@
 """A study: many jobs, run in parallel and resumably, and their summary."""
 
-import dataclasses
 import logging
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from harness.api.figure import save_figure
 from harness.core import UsageError, digest, needing_extra
+from harness.disk import exclusive, write_json
 from harness.lab.bar import progress_bar
-from harness.lab.files import exclusive, write_json
 from harness.lab.job import JOB, RESULT, Job, Result
-from harness.lab.recipe import Training, choose
+from harness.lab.recipe import SHAPE, Training, choose
 from harness.lab.studies import STUDIES
-from harness.lab.workers import run_jobs
+from harness.lab.studies.design import Rows, Study
+from harness.lab.workers import Report, ray_cluster, run_jobs
+from harness.report.sections import grouped
 from harness.runner.loop import run_to_end
 
 log = logging.getLogger(__name__)
 
-SUMMARY = "summary.json"
+SUMMARY, FIGURE = "summary.json", "figure.svg"
 
 
 class Summary(Struct):
     study: str
     preset: str
     harness_version: str
-    machine: dict[str, str | int]
+    machine: dict[str, str]
+    tables: dict[str, Rows]  # by title
     results: list[Result]  # each with its job's configuration
     failed: dict[str, str]  # the jobs that have no result, and why
 
@@ -43,52 +49,77 @@ def study(
     steps: int | None = None,
     workers: int | None = None,
     device: str | None = None,
+    ray: str | None = None,
     out: str | PathLike[str] | None = None,
 ) -> Summary:
     """Run the jobs that have no result yet, and write the summary. The default preset is the study's shortest."""
     name = choose("study", name, STUDIES)
-    preset = choose("preset", preset or next(iter(STUDIES[name])), STUDIES[name])
-    jobs = _narrowed(STUDIES[name][preset](), only, steps)
-    devices, threads = _share_out(device, workers)
+    preset = choose("preset", preset or next(iter(STUDIES[name].presets)), STUDIES[name].presets)
+    jobs = _narrowed(STUDIES[name].presets[preset](), only, steps)
+    if ray and workers:
+        raise UsageError("Ray decides how many jobs run at a time. Leave out --workers.")
+    devices, threads = _share_out(None if ray else device, workers)
     folder = Path(out or f"results/studies/{name}").expanduser()
-    with exclusive(folder):
+
+    def run_here(homes: list[Path], report: Report) -> None:
+        run_to_end(run_jobs(homes, devices, threads, report))
+
+    with exclusive(folder), ray_cluster(ray, device) if ray else nullcontext(run_here) as run:
         homes = {folder / "jobs" / job.name: job for job in jobs}
-        due = [home for home, job in homes.items() if not _result(home, job)]
-        for home in due:
-            home.mkdir(parents=True, exist_ok=True)
-            write_json(home / JOB, homes[home])
-        log.info("%s, %s preset: %d jobs, of which %d are done.", name, preset, len(jobs), len(jobs) - len(due))
-        faults: dict[str, str] = {}
-        with progress_bar(len(due), "jobs") as show:
-
-            def report(home: Path, fault: str) -> None:
-                faults[home.name] = fault
-                show(len(faults), f"Last: {homes[home].panel}, {homes[home].series}")
-
-            run_to_end(run_jobs(due, devices, threads, report))
-        machine: dict[str, str | int] = {"architecture": platform.machine(), "cores": os.cpu_count() or 1}
-        machine |= {"device": devices[0].partition(":")[0], "torch": version("torch")}
+        failed = _run_those_due(homes, run)
+        # The machine that a cluster's jobs ran on is not this one.
+        here = {"architecture": platform.machine(), "cores": str(os.cpu_count()), "device": devices[0].split(":")[0]}
+        machine = {**({"cluster": "Ray"} if ray else here), "torch": version("torch")}
         results = [result for home, job in homes.items() if (result := _result(home, job))]
-        failed = {job: fault for job, fault in faults.items() if fault}
-        summary = Summary(name, preset, version("statebench-harness"), machine, results, failed)
+        summary = Summary(
+            name, preset, version("statebench-harness"), machine, _tables(STUDIES[name], results), results, failed
+        )
         if results:
             _write(folder, summary)
     return summary
 
 
+def _run_those_due(homes: dict[Path, Job], run: Callable[[list[Path], Report], None]) -> dict[str, str]:
+    """Gives the jobs that failed, and why."""
+    due = [home for home, job in homes.items() if not _result(home, job)]
+    for home in due:
+        home.mkdir(parents=True, exist_ok=True)
+        write_json(home / JOB, homes[home])
+    log.info("Jobs: %d, of which %d are done.", len(homes), len(homes) - len(due))
+    faults: dict[str, str] = {}
+    with progress_bar(len(due), "jobs") as show:
+
+        def report(home: Path, fault: str) -> None:
+            faults[home.name] = fault
+            show(len(faults), f"Last: {homes[home].panel}, {homes[home].series}")
+
+        run([home for home in due if not homes[home].after], report)
+        run([home for home in due if homes[home].after], report)
+    return {job: fault for job, fault in faults.items() if fault}
+
+
 def _narrowed(jobs: list[Job], only: Sequence[str], steps: int | None) -> list[Job]:
     """`only` names architectures or tasks. Names of one kind are alternatives, and the two kinds both apply."""
     given = [word.lower().replace("_", "-") for text in only for word in text.replace(",", " ").split()]
+    jobs = [_settled(job, steps) for job in jobs]
     kinds = [job.training["arch"] for job in jobs], [job.task.replace("_", "-") for job in jobs]
     wanted = {choose("architecture or task", word, dict.fromkeys(kinds[0] + kinds[1])) for word in given}
     keep = [[word in wanted or wanted.isdisjoint(kind) for word in kind] for kind in kinds]
     jobs = [job for job, *fits in zip(jobs, *keep, strict=True) if all(fits)]
     if not jobs:
         raise UsageError(f"No job of this preset has {' and '.join(given)}. Leave some out of --only.")
-    for job in jobs:
-        training = Training(**job.training)
-        job.training = (training if steps is None else dataclasses.replace(training, steps=steps)).settled
     return jobs
+
+
+def _settled(job: Job, steps: int | None) -> Job:
+    """With every default written out, so that the summary holds the whole configuration."""
+    after = job.after and _settled(job.after, steps)
+    given: dict[str, Any] = job.training if steps is None else job.training | {"steps": steps}
+    if not after:
+        return replace(job, training=Training(**given).settled)
+    recipe = Training(**{name: value for name, value in given.items() if name not in SHAPE}, start=after.name).settled
+    shape = {name: value for name, value in after.training.items() if name in SHAPE}
+    return replace(job, after=after, training={name: recipe[name] for name in recipe if name != "start"} | shape)
 
 
 def _share_out(device: str | None, workers: int | None) -> tuple[list[str], int]:
@@ -128,5 +159,32 @@ def _write(folder: Path, summary: Summary) -> None:
         if not superseded:
             kept = path.replace(folder / f"summary-{label}-{digest(path.read_bytes(), size=6)}.json")
             log.info("The earlier summary is now %s.", kept)
+            if (folder / FIGURE).exists():
+                (folder / FIGURE).replace(kept.with_suffix(".svg"))
     write_json(path, summary)
-    log.info("Wrote %s.", path)
+    _draw(summary, folder / FIGURE)
+    log.info("Wrote %s and %s.", path, FIGURE)
+
+
+def _draw(summary: Summary, path: Path) -> None:
+    design = STUDIES[summary.study]
+    rows = [
+        {"task": result.job.panel, "series": result.job.series, "run": result.job.seed, "length": point.length}
+        | {"accuracy": point.figure(design.measure)}
+        | ({"training_length": result.training_length} if max(result.job.samples) > result.training_length else {})
+        for result in summary.results
+        for point in result.points
+    ]
+    save_figure(rows, path, label="series", measure=design.title, overwrite=True)
+
+
+def _tables(design: Study, results: list[Result]) -> dict[str, Rows]:
+    tables = {}
+    for panel, members in grouped(results, lambda result: result.job.panel).items():
+        lengths = sorted({point.length for result in members for point in result.points})
+        rows = tables[f"{design.title} by length: {panel}"] = [["model (seed)", *(f"{n:,}" for n in lengths)]]
+        for runs in grouped(members, lambda result: result.job.series).values():
+            for label, line in grouped(runs, lambda run: f"{run.job.series} ({run.job.seed})").items():
+                figures = {point.length: point.figure(design.measure) for run in line for point in run.points}
+                rows.append([label, *("-" if figures.get(n) is None else f"{figures[n]:.2f}" for n in lengths)])
+    return tables | design.findings(results)

@@ -13,4 +13,9 @@ ARCHITECTURES: dict[str, list[str]] = {
     "hybrid": ["gdn.GatedDelta"] * 4 + ["attention.Rotary"],
     "hybrid-neg": ["gdn.NegativeDelta"] * 4 + ["attention.Rotary"],
     "gdn-clip": ["clipped.ClippedDelta"],
+    "armt": ["armt.AssociativeMemory"],
 }
+
+
+def attends(arch: str) -> bool:
+    return any(mixer.startswith("attention.") for mixer in ARCHITECTURES[arch])

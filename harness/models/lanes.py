@@ -89,7 +89,7 @@ def folded(_: Any, lanes: Any) -> Any:
     """One unit wide, with the same total."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        parts = (_pick(builder, *values * 2, range(at, at + UNIT)) for at in range(0, lanes.width, UNIT))
+        parts = (_pick(builder, values[0], values[0], range(at, at + UNIT)) for at in range(0, lanes.width, UNIT))
         return reduce(partial(builder.fadd, flags=MAY_FUSE), parts)
 
     return Lanes(UNIT)(lanes), emit

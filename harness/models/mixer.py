@@ -18,6 +18,9 @@ class Shape(Struct, frozen=True):
     heads: int
     head_width: int
     mlp_width: int
+    segment: int = 64
+    repeat: str | None = None  # "layer" or "model"
+    iterations: int | None = None  # None for adaptive halting
 
 
 class Mixer(nn.Module):

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 # A run of five or more digits, such as a row of bits, is a token for each digit.
 TOKEN = re.compile(r" ?(?:[^\w\s]+|[^\W\d]\w*|(?<!\d)\d{1,4}(?!\d)|\d)|\s")
 END, UNKNOWN = 0, 1
+THOUGHT_END = "</think>"  # one token, which no text splits into
 PIECE = 8192  # characters
 
 
 class Tokenizer:
     def __init__(self, words: Sequence[str]) -> None:
-        self.words = words
+        self.thinks = THOUGHT_END in words
         self.spellings = ["", "\N{REPLACEMENT CHARACTER}", *words]
         self._ids = {word: id for id, word in enumerate(words, 2)}
 

@@ -37,6 +37,7 @@ MOST_BANDS = 4  # Past this many lines in a panel, shaded intervals hide each ot
 MOST_TICKS, MOST_COLUMNS, LEGEND_CHARACTERS = 6, 4, 34
 PANEL_WIDTH, PANEL_HEIGHT, PNG_SCALE = 200, 160, 3
 VEGA_LITE = alt.SCHEMA_VERSION.rpartition(".")[0]
+MEASURE = "Exact match"
 X_TITLES = {"updates": "Length (updates)", "tokens": "Prompt length (tokens)"}
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 STYLE: Spec = {
@@ -93,7 +94,9 @@ def points_of(section: Section) -> list[Point]:
 
 
 @debug_mode(False)  # Altair would check each part against the schema, which takes longer than all the rest.
-def accuracy_chart(points: Iterable[Point], axis: str = "updates", palette: Sequence[str] = ()) -> Spec:
+def accuracy_chart(
+    points: Iterable[Point], axis: str = "updates", palette: Sequence[str] = (), measure: str = MEASURE
+) -> Spec:
     """A panel for each task, and a line for each series. `palette` gives a series the same look in several charts."""
     if (unit := axis.strip().lower()) not in X_TITLES:
         raise UsageError.unknown("axis", axis, X_TITLES)
@@ -108,7 +111,7 @@ def accuracy_chart(points: Iterable[Point], axis: str = "updates", palette: Sequ
     scale = alt.Scale(type="log", base=2, domain=ends, nice=False)
     x = alt.X("x:Q", title=X_TITLES[unit], scale=scale, axis=_length_axis(values=_ticks(*ends)))
     guides = [{"task": task, "guide": "trained", "x": length} for task, length in sorted(trained)]
-    return _panels([*_guides(x), *_lines(rows, x, palette)], [*rows, *guides, *_chances(rows, ends)])
+    return _panels([*_guides(x, measure), *_lines(rows, x, palette, measure)], [*rows, *guides, *_chances(rows, ends)])
 
 
 @debug_mode(False)
@@ -156,7 +159,7 @@ def drawn(charts: Mapping[str, Spec], suffix: str) -> bytes:
     return vl_convert.svg_to_pdf(svg) if suffix.lower() == ".pdf" else vl_convert.svg_to_png(svg, scale=PNG_SCALE)
 
 
-def _lines(rows: Sequence[Spec], x: alt.X, palette: Sequence[str]) -> list[alt.Chart]:
+def _lines(rows: Sequence[Spec], x: alt.X, palette: Sequence[str], measure: str = MEASURE) -> list[alt.Chart]:
     names = {row["series"]: None for row in rows}
     places = {name: place for place, name in enumerate(dict.fromkeys([*palette, *names])) if name in names}
 
@@ -169,23 +172,23 @@ def _lines(rows: Sequence[Spec], x: alt.X, palette: Sequence[str]) -> list[alt.C
     legend = alt.Legend(symbolOpacity=1, symbolStrokeWidth=0, symbolLimit=0, columnPadding=18, rowPadding=4)
     line = alt.Chart().transform_filter("!datum.guide")
     line = line.encode(x=x, color=alt.Color("series:N", scale=scale(COLOURS), legend=legend), detail="run:N")
-    interval = line.encode(y=_share("low"), y2="high:Q")
+    interval = line.encode(y=_share("low", measure), y2="high:Q")
     percents = [alt.Tooltip(f"{field}:Q", format=".1%") for field in ("accuracy", "low", "high")]
     return [
         interval.mark_area(opacity=0.14) if shaded else interval.mark_rule(opacity=0.5),
         line.mark_line(strokeWidth=1.6).encode(
-            y=_share("accuracy"), strokeDash=alt.StrokeDash("series:N", scale=scale(DASHES, len(COLOURS)))
+            y=_share("accuracy", measure), strokeDash=alt.StrokeDash("series:N", scale=scale(DASHES, len(COLOURS)))
         ),
         line.mark_point(filled=True, opacity=1, size=38 if shaded else 26).encode(
-            y=_share("accuracy"),
+            y=_share("accuracy", measure),
             shape=alt.Shape("series:N", scale=scale(SHAPES), legend=legend),
             tooltip=["series:N", alt.Tooltip("x:N", title=x["title"]), *percents, "n:Q"],
         ),
     ]
 
 
-def _guides(x: alt.X) -> list[alt.Chart]:
-    chance = alt.Chart().transform_filter("datum.guide == 'chance'").encode(x=x, y=_share("chance"))
+def _guides(x: alt.X, measure: str) -> list[alt.Chart]:
+    chance = alt.Chart().transform_filter("datum.guide == 'chance'").encode(x=x, y=_share("chance", measure))
     trained = alt.Chart().transform_filter("datum.guide == 'trained'").encode(x=x)
     dashed: Spec = {"color": INK, "opacity": 0.55, "strokeDash": [3, 3], "strokeWidth": 1}
     words: Spec = {"color": INK, "opacity": 0.7, "fontSize": 10, "baseline": "bottom", "dy": -2}
@@ -215,7 +218,7 @@ def _panels(layers: Sequence[alt.Chart], rows: Sequence[Spec]) -> Spec:
     return {key: value for key, value in spec.items() if key not in ("$schema", "config")} | {"data": {"values": rows}}
 
 
-def _share(field: str, title: str = "Exact match") -> alt.Y:
+def _share(field: str, title: str) -> alt.Y:
     axis = alt.Axis(format=".0%", values=[0, 0.25, 0.5, 0.75, 1])
     # The room above 100% is for the markers, which would otherwise push a panel's heading out of line.
     return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(domain=[0, 1.04], nice=False), axis=axis)

@@ -15,9 +15,10 @@ from harness.backends.base import Batches, Request
 from harness.backends.faults import Fatal, Fault, Invalid, Transient
 from harness.backends.prices import BATCH_SHARE
 from harness.core import Record, Reply, UsageError
+from harness.disk import write_whole
 from harness.runner.retry import retrying
 from harness.runner.session import Session, Work
-from harness.store import BATCHES, Stored, write_whole
+from harness.store import BATCHES, Stored
 
 log = logging.getLogger(__name__)
 

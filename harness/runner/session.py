@@ -138,7 +138,7 @@ class Session:
         limit = backend.model.max_output_tokens
         if run.mode == "loglik" or backend.output_limit is None:
             limit = None
-        elif not limit and run.chat:
+        elif not limit and (run.chat or backend.thinks):
             limit = min(backend.output_limit, task.output_limit or backend.output_limit)
         elif not limit:
             limit = completion_limit(task.longest_answer(self.problems.style(task, chat=False)))

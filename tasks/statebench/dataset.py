@@ -92,7 +92,7 @@ class Dataset(Task):
         return {"protocol": "published", "tier": self.tier, "source": Path(self.source).name or REPOSITORY}
 
     def probe(self) -> Slot:
-        return next(self.slots("test", 0, None, 1))
+        return next(self.slots("test", 0, (), 1))
 
     def longest_answer(self, style: Style) -> str:
         completions = (str(row["completion"]) for path in self._files for row in read_rows(path, ["completion"]))

@@ -1,0 +1,38 @@
+"""What a study is made of."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from harness.lab.job import Job, Result
+
+Rows = list[list[str]]
+
+
+class Study(NamedTuple):
+    presets: dict[str, Callable[[], list[Job]]]  # from the shortest
+    measure: str = "accuracy"  # or the name of a metric
+    title: str = "Exact match"
+    findings: Callable[[Sequence[Result]], dict[str, Rows]] = lambda results: {}  # tables worked out from the results
+
+
+def panel(
+    task: str,
+    options: dict[str, Any],
+    models: Mapping[str, dict[str, Any]],
+    seeds: Iterable[int],
+    samples: dict[int, int],
+    length: str | None = None,
+    name: str = "",
+) -> list[Job]:
+    """Each model, with each seed, on one setting of a task."""
+    name = name or ", ".join([task, *(f"{option}={value}" for option, value in options.items())])
+    return [
+        Job(name, series, task, options, seed, training, samples, length)
+        for seed in seeds
+        for series, training in models.items()
+    ]
+
+
+def alike(archs: Iterable[str], **training: object) -> dict[str, dict[str, Any]]:
+    """Architectures with one recipe."""
+    return {arch: {"arch": arch, **training} for arch in archs}

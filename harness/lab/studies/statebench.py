@@ -1,0 +1,53 @@
+"""Which architectures learn each level, and how far past their training length they hold it."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from harness.lab.job import Job
+from harness.lab.studies.design import Study, alike, panel
+from harness.models import attends
+
+MAIN = ("transformer", "gdn", "gdn-neg", "hybrid-neg", "gdn-clip")
+OTHERS = ("transformer-nope", "lstm", "gru", "mamba", "deltaproduct", "hybrid")
+SAMPLES = {8: 100, 64: 100, 256: 100, 1024: 100, 4096: 40, 16_000: 30, 64_000: 20}
+LONGEST_WITH_ATTENTION = 4096  # on a CPU, where one trace of 64,000 takes minutes
+
+
+def _tiny(task: str, archs: Iterable[str], seeds: Iterable[int], **options: object) -> list[Job]:
+    jobs = panel(task, options, alike(archs, layers=2, steps=2000, batch_tokens=2048), seeds, SAMPLES)
+    fewer = {length: count for length, count in SAMPLES.items() if length <= LONGEST_WITH_ATTENTION}
+    return [replace(job, samples=fewer) if attends(job.series) else job for job in jobs]
+
+
+def _everyone(task: str, **options: object) -> list[Job]:
+    return _tiny(task, MAIN, [1, 2], **options) + _tiny(task, OTHERS, [1], **options)
+
+
+def quick() -> list[Job]:
+    archs = ("transformer", "gdn", "gdn-neg", "gdn-clip")
+    return _tiny("general_finite", archs, [2]) + _tiny("aperiodic", archs, [2])
+
+
+def small() -> list[Job]:
+    return [
+        *_everyone("general_finite"),
+        *_everyone("aperiodic"),
+        *_everyone("r_trivial"),
+        *_everyone("soluble"),
+        *_tiny("soluble", MAIN, [1, 2], protocol="published"),
+        *_tiny("soluble", MAIN, [1, 2], values=10),
+    ]
+
+
+def paper() -> list[Job]:
+    models = alike((*MAIN, "transformer-nope", "hybrid"), size="paper", supervision="tokens")
+    settings = [(task, "published") for task in ("general_finite", "soluble", "aperiodic", "r_trivial")]
+    return [
+        job
+        for task, protocol in [*settings, ("soluble", "strict")]
+        for job in panel(task, {"protocol": protocol}, models, [1], dict.fromkeys(SAMPLES, 200))
+    ]
+
+
+STUDY = Study({"quick": quick, "small": small, "paper": paper})
