@@ -33,3 +33,4 @@ bench: $(READY)
 	$(BIN)/python benchmarks/generation.py
 	$(BIN)/python benchmarks/horizon.py
 	$(BIN)/python benchmarks/report.py
+	$(BIN)/python benchmarks/kernel.py

@@ -1,6 +1,7 @@
 """Training, checkpoints as models, and studies."""
 
 import json
+import shutil
 from pathlib import Path
 
 import psutil
@@ -10,12 +11,12 @@ import harness
 from harness import Model, Problems, Training, UsageError
 
 import oracle
-from conftest import counts, records, start, until
+from conftest import FIXTURES, counts, records, start, until
 
 pytestmark = pytest.mark.xdist_group("lab")
 
 FEW = {"variables": 3, "values": 8}
-TINY = {"layers": 1, "width": 32, "heads": 1, "mlp_width": 32, "batch_tokens": 1024}
+TINY = {"layers": 1, "width": 32, "heads": 1, "mlp_width": 32, "batch_tokens": 1024, "restarts": 0}
 
 
 def quickly(task, arch="gdn-clip", out="model", length=8, options=None, seed=0, **training):
@@ -69,7 +70,7 @@ def test_a_finished_model_is_never_overwritten():
 
 def test_a_killed_run_resumes_to_the_same_weights(monkeypatch):
     Path("recipe.toml").write_bytes(
-        '\ufeffTask = "Aperiodic"\r\nlength = 8\r\nsteps = 9\r\nlayers = 1\r\nwidth = 32\r\nheads = 1\r\n'
+        '\ufeffTask = "Aperiodic"\r\nlength = 8\r\nsteps = 9\r\nrestarts = 0\r\nwidth = 32\r\nheads = 1\r\n'
         "mlp_width = 32\r\nbatch-tokens = 1024\r\n[set]\r\nvariables = 3\r\nvalues = 8\r\n".encode()
     )
     command = "train --config recipe.toml --steps 400 --seed 3"
@@ -89,6 +90,13 @@ def test_a_killed_run_resumes_to_the_same_weights(monkeypatch):
     assert (out / "model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
     assert [{**line, "seconds": 0} for line in metrics(out)] == [{**line, "seconds": 0} for line in metrics("whole")]
     assert metrics(out)[0] == first_line
+
+
+def test_a_stalled_curriculum_starts_again_with_new_weights(monkeypatch):
+    monkeypatch.setattr("harness.lab.curriculum.PASS_MARK", 0)
+    log = metrics(quickly("aperiodic", length=100, steps=40, restarts=2, batch_tokens=1))
+    assert [(line["restarts"], line["step"]) for line in log] == [(0, 10), (1, 10), (2, 10), (2, 20), (2, 30), (2, 40)]
+    assert [line["length"] for line in log[:4]] == [6, 6, 6, 9] and len({line["loss"] for line in log[:3]}) == 3
 
 
 @pytest.mark.parametrize(
@@ -195,3 +203,16 @@ def test_a_study_survives_a_killed_worker_and_resumes():
     harness.study("statebench", "quick", only=["gdn", "aperiodic"], steps=3)
     assert finished.stat().st_mtime_ns == written.st_mtime_ns
     assert [kept.read_text() for kept in path.parent.glob("summary-*.json")] == [earlier]
+
+
+def test_checkpoints_of_format_1_give_the_same_scores_and_resume():
+    stored = Path(shutil.copytree(FIXTURES / "checkpoints-1", "stored"))
+    problems = Problems("group_word", length=6, samples=1, options={"group": "s3"})
+    for name, expected in json.loads((stored / "logprobs.json").read_text()).items():
+        harness.run(f"checkpoint:{stored / name}", problems, out=name)
+        assert [total for total, _ in records(name)[0]["reply"]["logprobs"]] == pytest.approx(expected, abs=2e-3), name
+    config, begun = json.loads((stored / "unfinished/config.json").read_text()), metrics(stored / "unfinished")
+    shape = {name: value for name, value in config["shape"].items() if name != "segment"}
+    harness.train(problems, Training(**shape, **config["recipe"]), out=stored / "unfinished")
+    assert [line["step"] for line in metrics(stored / "unfinished")] == [10, 20]
+    assert metrics(stored / "unfinished")[:1] == begun

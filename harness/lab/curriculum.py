@@ -7,6 +7,7 @@ from msgspec import Struct
 GROWTH = 1.5
 PASS_MARK = 0.7
 FORCED_FROM, FORCED_UNTIL = 0.5, 0.8  # shares of the steps
+PROBATION = 0.25  # of the steps
 
 
 class Curriculum(Struct):
@@ -15,6 +16,10 @@ class Curriculum(Struct):
     shortest: int
     longest: int
     reach: int
+
+    def has_stalled(self, share_before: float, share_done: float) -> bool:
+        """A model that passes short problems early and long ones late has often settled on a flawed method."""
+        return share_before < PROBATION <= share_done and self.shortest < self.reach < self.longest
 
     def review(self, score: float, share_done: float) -> None:
         due = min(max((share_done - FORCED_FROM) / (FORCED_UNTIL - FORCED_FROM), 0), 1)

@@ -22,6 +22,7 @@ class Place(Struct):
     """How far training has come."""
 
     curriculum: Curriculum
+    restarts: int = 0
     step: int = 0
     tokens: int = 0
     seconds: float = 0
@@ -84,7 +85,13 @@ def restore_progress(folder: Path, network: torch.nn.Module, optimiser: torch.op
 
 
 def log_metrics(folder: Path, place: Place, **metrics: float) -> None:
-    line = {"step": place.step, "tokens": place.tokens, "seconds": round(place.seconds, 2), **metrics}
+    line = {
+        "restarts": place.restarts,
+        "step": place.step,
+        "tokens": place.tokens,
+        "seconds": round(place.seconds, 2),
+        **metrics,
+    }
     with (folder / METRICS).open("ab") as file:
         file.truncate(min(place.log_size, file.tell()))  # A killed run leaves lines from after its last save.
         file.write(msgspec.json.encode(line) + b"\n")

@@ -40,7 +40,7 @@ def fit(folder: Path, config: Config, network: Network, lesson: Lesson[Any], sho
     next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
 
     def learn(batch: object) -> Tensor:
-        seed(problems.seed, place.step, *[ranks.rank] * (not ranks.leads))
+        _seed(problems.seed, place.step, *[ranks.rank] * (not ranks.leads))
         with torch.autocast("cuda", torch.bfloat16, enabled=ranks.device.type == "cuda"):
             loss, score, tokens = lesson.loss(model, batch)
         optimiser.zero_grad()
@@ -65,6 +65,10 @@ def fit(folder: Path, config: Config, network: Network, lesson: Lesson[Any], sho
         if ranks.leads:
             log_metrics(folder, place, length=reach, loss=round(loss, 5), **{lesson.score_name: round(score, 4)})
             show(place.step, f"length {reach}, loss {loss:.3f}, {lesson.score_name.replace('_', ' ')} {score:.2f}")
+        if place.restarts < recipe["restarts"] and place.curriculum.has_stalled(keys[0][0] / steps, place.step / steps):
+            place.restarts, place.step, place.curriculum.reach = place.restarts + 1, 0, problems.shortest
+            network.load_state_dict(fresh_network(config, place.restarts).state_dict())
+            optimiser.state.clear()
         if ranks.leads and (now := time.monotonic()) > next_save:
             save_progress(folder, network, optimiser, place)
             next_save = now + max(SECONDS_BETWEEN_SAVES, (time.monotonic() - now) / SAVING_SHARE)
@@ -72,7 +76,12 @@ def fit(folder: Path, config: Config, network: Network, lesson: Lesson[Any], sho
         save_final(folder, network)
 
 
-def seed(*key: object) -> None:
+def fresh_network(config: Config, restarts: int = 0) -> Network:
+    _seed(config.problems.seed, "weights", *[restarts] * bool(restarts))
+    return Network(config.shape, len(config.words) + 2)
+
+
+def _seed(*key: object) -> None:
     torch.manual_seed(int(digest(*key, size=15), 16))
 
 

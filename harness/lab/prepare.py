@@ -14,7 +14,7 @@ from harness.lab.bar import progress_bar
 from harness.lab.data import Lesson, vocabulary
 from harness.lab.folder import claim, is_finished
 from harness.lab.grpo import Grpo
-from harness.lab.loop import fit, seed, torch_settings
+from harness.lab.loop import fit, fresh_network, torch_settings
 from harness.lab.ranks import joined
 from harness.lab.recipe import PONDER_COST, Training
 from harness.lab.supervised import Supervised
@@ -37,8 +37,7 @@ def train_in(folder: Path, problems: Problems, training: Training, quiet: bool) 
     if is_finished(folder, config):
         return False
     with joined(device) as ranks, claim(folder, config) if ranks.leads else nullcontext(), torch_settings(config):
-        seed(problems.seed, "weights")
-        network = Network(config.shape, len(config.words) + 2)
+        network = fresh_network(config)
         if start:
             _take_weights(network, start)
         network.to(ranks.device)

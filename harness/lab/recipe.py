@@ -16,7 +16,7 @@ CHOICES: dict[str, Collection[str]] = {
 }
 PRESET = ("layers", "width", "heads", "head_width", "mlp_width", "steps", "batch_tokens", "learning_rate")
 SIZES = {
-    "tiny": (1, 64, 2, 16, 128, 4000, 4096, 3e-3),
+    "tiny": (1, 64, 4, 16, 128, 4000, 4096, 3e-3),
     "small": (4, 128, 4, 32, 512, 20_000, 16_384, 1e-3),
     "medium": (6, 384, 6, 64, 1536, 20_000, 65_536, 6e-4),
     "paper": (10, 640, 8, 128, 2560, 84_000, 65_536, 3e-4),
@@ -25,6 +25,7 @@ SHAPE = ("arch", *PRESET[:5], "segment", "repeat", "iterations")
 MOST = {"layers": 128, "width": 8192, "heads": 128, "head_width": 512, "mlp_width": 65_536, "iterations": 64}
 MOST["batch_tokens"] = 1 << 22
 PONDER_COST = 3e-4
+TINY_RESTARTS = 4
 RATE_AFTER_START = 0.1  # of the size's, since a trained model has more to lose
 
 
@@ -59,6 +60,8 @@ class Training:
     """Tokens in each step."""
     learning_rate: float | None = None
     """AdamW's peak rate."""
+    restarts: int | None = None
+    """How often to start again with new weights if the curriculum stalls. Default: 4 for tiny, else 0."""
     supervision: str = "steps"
     """answer; steps (intermediate results too); tokens (every token); thought (write the steps out); or grpo."""
     start: str | None = None
@@ -80,7 +83,7 @@ class Training:
                 object.__setattr__(self, name, choose(name, given, known))
         for name, value in self.settled.items():
             in_range = isinstance(value, str) or 0 < value <= MOST.get(name, 1e12)
-            if not in_range and (name, value) != ("ponder_cost", 0):
+            if not in_range and not (value == 0 and name in ("ponder_cost", "restarts")):
                 most = f", up to {MOST[name]}" if name in MOST else ""
                 raise UsageError(f"{_flag(name)} is {value}. Give a number above 0{most}.")
         if self.settled["head_width"] % 2:
@@ -89,6 +92,8 @@ class Training:
             raise UsageError("grpo improves a model that can answer already. Give its folder as --start.")
         if self.start and (clash := [name for name in SHAPE if getattr(self, name)]):
             raise UsageError(f"--start decides the model's shape. Leave out {_flag(clash[0])}.")
+        if self.start and self.restarts:
+            raise UsageError("A restart would throw away the weights from --start. Leave out --restarts.")
         if self.iterations and not self.repeat:
             raise UsageError("--iterations needs --repeat layer or --repeat model.")
         if self.segment and self.arch != "armt":
@@ -102,6 +107,7 @@ class Training:
             defaults["layers"] = max(defaults["layers"], 2)
         if self.start:
             defaults["learning_rate"] *= RATE_AFTER_START
+        defaults["restarts"] = TINY_RESTARTS if self.size == "tiny" and not self.start else 0
         given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
         return {name: value for name, value in (defaults | given).items() if name not in ("size", "device")}
 

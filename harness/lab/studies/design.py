@@ -7,6 +7,9 @@ from harness.lab.job import Job, Result
 
 Rows = list[list[str]]
 
+# One start each, so that every architecture has the same number of steps.
+TINY: dict[str, Any] = {"layers": 2, "heads": 2, "batch_tokens": 2048, "restarts": 0}
+
 
 class Study(NamedTuple):
     presets: dict[str, Callable[[], list[Job]]]  # from the shortest

@@ -3,7 +3,7 @@
 from functools import partial
 
 from harness.lab.job import Job
-from harness.lab.studies.design import Study, alike, panel
+from harness.lab.studies.design import TINY, Study, alike, panel
 
 
 def _code_trace(seeds: list[int], samples: int, **training: object) -> list[Job]:
@@ -25,7 +25,7 @@ def _hidden_swaps(variables: int, seeds: list[int], samples: int, **training: ob
 
 CODE_TRACE = Study(
     {
-        "small": partial(_code_trace, [1, 2], 40, layers=2, steps=1500, batch_tokens=2048),
+        "small": partial(_code_trace, [1, 2], 40, **TINY, steps=1500),
         "paper": partial(_code_trace, [1, 2, 3], 200, size="paper", supervision="tokens"),
     },
     "reveal_accuracy",
@@ -33,7 +33,7 @@ CODE_TRACE = Study(
 )
 HIDDEN_SWAPS = Study(
     {
-        "small": partial(_hidden_swaps, 3, [1, 2], 40, layers=2, steps=1500, batch_tokens=2048),
+        "small": partial(_hidden_swaps, 3, [1, 2], 40, **TINY, steps=1500),
         "paper": partial(_hidden_swaps, 5, [1, 2, 3], 200, size="medium"),
     },
     "reveal_distance",

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from harness.lab.job import Job
-from harness.lab.studies.design import Study, alike, panel
+from harness.lab.studies.design import TINY, Study, alike, panel
 from harness.models import attends
 
 MAIN = ("transformer", "gdn", "gdn-neg", "hybrid-neg", "gdn-clip")
@@ -15,7 +15,7 @@ LONGEST_WITH_ATTENTION = 4096  # on a CPU, where one trace of 64,000 takes minut
 
 
 def _tiny(task: str, archs: Iterable[str], seeds: Iterable[int], **options: object) -> list[Job]:
-    jobs = panel(task, options, alike(archs, layers=2, steps=2000, batch_tokens=2048), seeds, SAMPLES)
+    jobs = panel(task, options, alike(archs, **TINY, steps=2000), seeds, SAMPLES)
     fewer = {length: count for length, count in SAMPLES.items() if length <= LONGEST_WITH_ATTENTION}
     return [replace(job, samples=fewer) if attends(job.series) else job for job in jobs]
 
