@@ -71,9 +71,9 @@ def test_a_finished_model_is_never_overwritten():
 def test_a_killed_run_resumes_to_the_same_weights(monkeypatch):
     Path("recipe.toml").write_bytes(
         '\ufeffTask = "Aperiodic"\r\nlength = 8\r\nsteps = 9\r\nrestarts = 0\r\nwidth = 32\r\nheads = 1\r\n'
-        "mlp_width = 32\r\nbatch-tokens = 1024\r\n[set]\r\nvariables = 3\r\nvalues = 8\r\n".encode()
+        "mlp_width = 32\r\nbatch-tokens = 1024\r\n[set]\r\nvariables = 3\r\nvalues = 50\r\n".encode()
     )
-    command = "train --config recipe.toml --steps 400 --seed 3"
+    command = "train --config recipe.toml --steps 400 --seed 3 --set values=8"
     out = Path("checkpoints/aperiodic-gdn-clip-3")
     with start(command) as process:
         until(lambda: (out / "resume.safetensors").exists())

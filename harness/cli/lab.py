@@ -2,13 +2,13 @@
 
 import logging
 import os
+import re
 import shlex
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, ArgumentCollection, Parameter
+from cyclopts import App, ArgumentCollection, Parameter, Token
 from cyclopts.config import Dict
 
 import harness
@@ -34,15 +34,25 @@ class TrainingTask(TaskFlags):
 
 def _read_config(command: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
     """Gives each flag that was not typed its value from the file."""
+    import tomllib
+
     for token in arguments["--config"].tokens:
         try:
             given = tomllib.loads(Path(token.value).expanduser().read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot read {token.value}: {error}. Give a TOML file, saved as UTF-8.") from error
-        flags = {name.lower().replace("_", "-"): value for name, value in given.items()}
-        if isinstance(options := flags.get("set"), dict):
-            flags["set"] = [f"{name}={value}" for name, value in options.items()]
+        flags = {_plain(name): value for name, value in given.items()}
+        if not isinstance(options := flags.pop("set", {}), dict):
+            raise UsageError(f"In {token.value}, set must be a table: a line [set], and then NAME = VALUE lines.")
+        typed = re.findall(r"([\w-]+)\s*=", " ".join(setting.value for setting in arguments["--set"].tokens))
+        for name, value in options.items():
+            if _plain(name) not in map(_plain, typed):
+                arguments["--set"].tokens.append(Token(keyword="--set", value=f"{name}={value}", source=token.value))
         Dict(flags, use_commands_as_keys=False, source=token.value)(command, commands, arguments)
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "-")
 
 
 @app.command(sort_key=7.1, config=_read_config)

@@ -152,7 +152,9 @@ def catalogue() -> str:
             [
                 title,
                 *(
-                    textwrap.fill(text, WIDTH, initial_indent=f"  {name:<18}", subsequent_indent=" " * 20)
+                    textwrap.fill(
+                        text, WIDTH, initial_indent=f"  {name:<18}", subsequent_indent=" " * 20, break_on_hyphens=False
+                    )
                     for name, text in entries.items()
                 ),
             ]
