@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from random import Random
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -21,6 +21,8 @@ State = dict[str, str]
 OPTIONS = 5
 MOST_DRAWS = 200  # for the options, since a small task may have fewer than five answers
 EXAMPLE_LENGTH = 16
+
+_latest_steps: dict[tuple[str, Style], Iterable[Step]] = {}  # so that training does not make each problem twice
 
 
 @dataclass
@@ -102,14 +104,14 @@ class Family(Task):
             gold.reveals = None
         elif start := prompt.rindex(problem.program):
             gold.reveals = Reveals(gold.reveals.values, [start + at for at in gold.reveals.offsets], gold.reveals.odds)
-        self._latest[:] = [(key, style), problem.steps]
+        _latest_steps.clear()
+        _latest_steps[slot.id, style] = problem.steps
         return Sample(slot.id, slot.length, prompt, problem.program, answer, gold, problem.tags)
 
     def steps(self, slot: Slot, sample: Sample, style: Style) -> list[Step]:
-        if self._latest[:1] != [(self._key(slot), style)]:
-            self.sample(slot, style)
-        start, steps = sample.prompt.rindex(sample.program), self._latest.pop()
-        self._latest.clear()
+        if (steps := _latest_steps.pop((slot.id, style), None)) is None:
+            steps = self._pose(self._key(slot), slot, style)[0].steps
+        start = sample.prompt.rindex(sample.program)
         return [Step(start + offset, value) for offset, value in steps]
 
     def fingerprint(self, style: Style) -> str:
@@ -134,11 +136,6 @@ class Family(Task):
             return {solver: float(gold.accepts(state)) for solver, state in guesses.items()}
         options = self._options(gold, sample.program)
         return {solver: _nearest_is_right(state, options, gold) for solver, state in guesses.items()}
-
-    @cached_property
-    def _latest(self) -> list[Any]:
-        """The last sample's key and steps, so that training does not make each problem twice."""
-        return []
 
     def _words(self, style: Style) -> Words:
         # A user's template may be edited between two calls in one process.

@@ -105,5 +105,5 @@ class Checkpoint(Local):
             tail = torch.tensor(whole[shared:], device=self.device)
             rest, _ = self.network(tail[None], torch.arange(len(tail) - 1, device=self.device), states)
             loss = torch.nn.functional.cross_entropy(torch.cat([first, rest]), tail, reduction="sum")
-            logprobs.append((-loss.nan_to_num(1e30, 1e30).item(), len(tail)))
+            logprobs.append((-min(loss.item(), 1e30), len(tail)))
         return Reply("ok", logprobs=logprobs, input_tokens=shared + sum(n for _, n in logprobs), output_tokens=0)

@@ -13,7 +13,7 @@ import transformers
 from transformers.utils.hub import cached_file
 
 from harness.backends.base import Model, Request, shared_length
-from harness.backends.faults import Fatal, Fault
+from harness.backends.faults import Fatal
 from harness.backends.local import Local, Waiting
 from harness.backends.weights import folder_hash, split_revision
 from harness.core import Reply, UsageError
@@ -151,8 +151,6 @@ class HuggingFace(Local):
         logprobs = [
             score for at in range(0, len(tails), rows) for score in self._score_tails(cache, tails[at : at + rows])
         ]
-        if any(math.isnan(total) for total, _ in logprobs):
-            raise Fault("The model's output is not a number. Try --dtype float32.")
         return Reply(
             "ok", logprobs=logprobs, input_tokens=shared + sum(count for _, count in logprobs), output_tokens=0
         )

@@ -1,6 +1,7 @@
 """What models in this process share: one thread computes, and requests of a like length share a batch."""
 
 import asyncio
+import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,8 @@ from harness.core import Reply
 from harness.models.device import pick_device
 
 T = TypeVar("T")
+
+NOT_A_NUMBER = "The model's output is not a number. With an hf: model, try --dtype float32."
 
 
 class Waiting(NamedTuple):
@@ -41,12 +44,15 @@ class Local(Backend):
         cleanup.callback(self._closed.set)
 
     async def loglikelihood(self, prompt: str, continuations: Sequence[str]) -> Reply:
-        return await self._compute(self._score, prompt, continuations)
+        reply = await self._compute(self._score, prompt, continuations)
+        if any(math.isnan(total) for total, _ in reply.logprobs):
+            raise Fault(NOT_A_NUMBER)
+        return reply
 
     async def forecast(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> list[list[float]]:
         logits = await self._compute(self._logits_at, prompt, offsets, values)
         if logits.isnan().any():
-            raise Fault("The model's output is not a number.")
+            raise Fault(NOT_A_NUMBER)
         return logits.float().softmax(1).tolist()
 
     def _logits_at(self, prompt: str, offsets: Sequence[int], values: Sequence[str]) -> torch.Tensor:

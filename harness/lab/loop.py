@@ -32,8 +32,8 @@ def fit(folder: Path, config: Config, network: Network, lesson: Lesson[Any], sho
     start = Place(Curriculum(problems.shortest, problems.longest, problems.shortest))
     place = restore_progress(folder, network, optimiser, start)
     model, keys = ranks.in_step(network), list[tuple[int, int]]()
-    # On a CPU the model needs the cores more than the data does.
-    workers = 0 if ranks.device.type == "cpu" else min(ROUND, (os.cpu_count() or 1) // ranks.size)
+    # Only a GPU outruns the data.
+    workers = 0 if ranks.device.type != "cuda" else min(ROUND, (os.cpu_count() or 1) // ranks.size)
     loader = DataLoader(
         lesson, None, sampler=keys, num_workers=workers, collate_fn=_as_is, persistent_workers=workers > 0
     )

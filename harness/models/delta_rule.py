@@ -18,10 +18,12 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from harness.models.kernel import Kernel, kernels
 from harness.models.lanes import UNIT
 
+STRETCH = 16
 WORTH_A_THREAD = 1 << 20  # entries of S times steps
 
 
@@ -57,13 +59,21 @@ def delta_rule(
 def recurrence(
     q: Tensor, k: Tensor, v: Tensor, alpha: Tensor, beta: Tensor, state: Tensor, bound: float, erase: bool
 ) -> tuple[Tensor, Tensor]:
-    """The definition, a step at a time. It runs on any device, and the kernel is tested against it."""
+    """For any device. The backward pass works each stretch out again, since the states of every step would not fit."""
     outputs = []
-    for q_t, k_t, v_t, alpha_t, beta_t in zip(*(x.unbind(1) for x in (q, k, v, alpha, beta)), strict=True):
-        state = alpha_t[..., None, None] * state
-        error = v_t - torch.einsum("bhk,bhkv->bhv", k_t, state) if erase else v_t
-        state = (state + k_t[..., None] * (beta_t[..., None] * error)[..., None, :]).clamp(-bound, bound)
-        outputs.append(torch.einsum("bhk,bhkv->bhv", q_t, state))
+    for stretch in zip(*(x.split(STRETCH, 1) for x in (q, k, v, alpha, beta)), strict=True):
+        out, state = checkpoint(_steps, stretch, state, bound, erase, use_reentrant=False)
+        outputs.append(out)
+    return torch.cat(outputs, 1), state
+
+
+def _steps(inputs: tuple[Tensor, ...], state: Tensor, bound: float, erase: bool) -> tuple[Tensor, Tensor]:
+    outputs = []
+    for q, k, v, alpha, beta in zip(*(x.unbind(1) for x in inputs), strict=True):
+        state = alpha[..., None, None] * state
+        error = v - torch.einsum("bhk,bhkv->bhv", k, state) if erase else v
+        state = (state + k[..., None] * (beta[..., None] * error)[..., None, :]).clamp(-bound, bound)
+        outputs.append(torch.einsum("bhk,bhkv->bhv", q, state))
     return torch.stack(outputs, 1), state
 
 

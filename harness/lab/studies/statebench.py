@@ -34,9 +34,12 @@ def small() -> list[Job]:
         *_everyone("general_finite"),
         *_everyone("aperiodic"),
         *_everyone("r_trivial"),
+        *_tiny("r_trivial", ["gru", "lstm", "transformer-nope"], [1], variables=2, values=4),  # They fail all the rest.
         *_everyone("soluble"),
         *_tiny("soluble", MAIN, [1, 2], protocol="published"),
         *_tiny("soluble", MAIN, [1, 2], values=10),
+        *_tiny("soluble", ["gdn-neg"], [1, 2], values=20),
+        *_tiny("soluble", ["gdn-neg"], [1, 2], values=50),
     ]
 
 
