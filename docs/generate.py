@@ -1,8 +1,10 @@
-"""Writes the files that are made from the code: the gallery, and the lm-eval task files."""
+"""Writes the files that are made from the code: the gallery, the lm-eval task files and the README's figure."""
 
+import json
 from pathlib import Path
 
 import harness
+from harness.lab.studies.statebench import MAIN
 from harness.plugin import configs
 from harness.tasks.statebench.wording import FORMATS
 
@@ -32,6 +34,25 @@ def generated() -> dict[Path, str]:
     }
 
 
+def draw_figure() -> None:
+    results = json.loads((ROOT / "results/studies/statebench/summary.json").read_bytes())["results"]
+    rows = [
+        {
+            **point,
+            "task": task,
+            "model": job["series"],
+            "run": job["seed"],
+            "training_length": result["training_length"],
+        }
+        for task in ("r_trivial", "aperiodic", "general_finite")
+        for result in results
+        if (job := result["job"])["panel"] == task and job["series"] in MAIN
+        for point in result["points"]
+    ]
+    harness.save_figure(rows, ROOT / "docs/accuracy.svg", overwrite=True)
+
+
 if __name__ == "__main__":
+    draw_figure()
     for path, text in generated().items():
         path.write_text(text, encoding="utf-8")

@@ -270,3 +270,15 @@ def test_a_faulty_template_is_refused_before_any_request(old, new, message, serv
     with pytest.raises(UsageError, match=message):
         harness.run("gpt", Problems("soluble", format="jars.jinja"))
     assert not server.bodies
+
+
+@pytest.mark.parametrize("options", [{}, {"variables": 2, "values": 4}, {"late": 3, "values": 10}])
+def test_with_its_own_ending_soluble_is_right_and_its_twin_is_no_guide(options):
+    flags = {"length": [3, 9, 100], "samples": 40, "mode": "choice", "options": {**options, "ending": "own"}}
+    rows, twins = (list(harness.sample(Problems(task, **flags))) for task in ("soluble", "general_finite"))
+    for row in rows:
+        assert row["state"].items() <= oracle.run(row["program"]).items()
+        assert len(set(row["state"].values())) == len(row["state"])
+    pairs = [(row, twin) for row, twin in zip(rows, twins, strict=True) if row["length"] == 100]
+    shared = [value == twin["state"][name] for row, twin in pairs for name, value in row["state"].items()]
+    assert sum(shared) / len(shared) < 2 / options.get("values", 100) + 0.02

@@ -101,7 +101,7 @@ class _OnCPU(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
         q, k, v, alpha, beta, state, bound, erase = arguments
-        out, errors, last = torch.empty_like(v), torch.empty_like(v), _own_copy(state)
+        out, errors, last = _zeros_like(v), _zeros_like(v), _own_copy(state)
         forward, ctx.backward_kernel = kernels(math.gcd(v.shape[3], 2 * UNIT))
         ctx.constants = np.float32(erase), np.float32(bound)
         _launch(forward, q, k, v, alpha, beta, *ctx.constants, last, out, errors)
@@ -111,9 +111,14 @@ class _OnCPU(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors
-        results = [*map(torch.zeros_like, inputs[:-1]), _own_copy(gradients[1])]
+        results = [*map(_zeros_like, inputs[:-1]), _own_copy(gradients[1])]
         _launch(ctx.backward_kernel, *inputs, *ctx.constants, gradients[0].contiguous(), *results)
         return *results, None, None
+
+
+def _zeros_like(x: Tensor) -> Tensor:
+    """NumPy's come in large pages, and wake none of torch's threads, which would then compete with ours."""
+    return torch.from_numpy(np.zeros(x.shape, np.float32))
 
 
 def _own_copy(state: Tensor) -> Tensor:

@@ -48,6 +48,10 @@ class StateBench(Task):
         Meta(description="the share of all lines that is filler, 0 to 0.99; 0.5 if only the kind is given"),
     ] = None
     shots: Annotated[int, Meta(ge=0, le=64, description="solved examples before the problem, 0 to 64")] = 0
+    ending: Annotated[
+        Literal["own"] | None,
+        Meta(description="own: soluble does not end on its twins' values, so only counting solves it"),
+    ] = None
 
     formats = FORMATS
     audit_lengths, audit_mode = (256,), "choice"
@@ -63,6 +67,8 @@ class StateBench(Task):
             raise UsageError(f"A swap needs two variables from the start. Use --set late={self.variables - 2} or less.")
         if self.late and self.protocol == "published":
             raise UsageError("The published protocol has no late variables. Leave out protocol or late.")
+        if self.ending and self.protocol == "published":
+            raise UsageError("Published increments always follow the twins' values. Leave out protocol or ending.")
         # Either filler option is enough, and two ways to say the same thing are the same run.
         share = (0.5 if self.filler else 0) if self.filler_share is None else self.filler_share
         object.__setattr__(self, "filler", (self.filler or "easy") if share else None)
@@ -118,7 +124,7 @@ class StateBench(Task):
     def steps(self, slot: Slot, sample: Sample, style: Style) -> list[Step]:
         """The value that each statement writes."""
         words, key = self._wording(style), self._key(slot)
-        statements = type(self).level(trace.source_trace(self.shape, slot.length, key), key)
+        statements = type(self).level(self._source(slot.length, key), key)
         ends = words.statement_ends(statements, sample.prompt, sample.prompt.rindex(sample.program), bool(self.filler))
         return list(map(Step, ends, map(words.values.__getitem__, trace.replay(statements, self.values))))
 
@@ -134,13 +140,16 @@ class StateBench(Task):
         shape = f"{self.protocol}/{self.variables}/{self.values}/{self.late}"
         return f"{shape}/{slot.split}/{slot.seed}/{slot.length}/{slot.number}"
 
+    def _source(self, length: int, key: str) -> trace.Trace:
+        return trace.source_trace(self.shape, length, key)
+
     def _examples(self, key: str, length: int, style: Style, words: Wording) -> Iterator[tuple[str, str]]:
         for shot in range(self.shots):
             example = self._pose(f"{key}/example {shot}", min(length, EXAMPLE_LENGTH + self.late), style, words)
             yield example.problem, example.answer
 
     def _pose(self, key: str, length: int, style: Style, words: Wording) -> Posed:
-        source = trace.source_trace(self.shape, length, key)
+        source = self._source(length, key)
         statements = type(self).level(source, key)
         final = tuple((source.first if self.name == "r_trivial" else source.final)[: self._asked])
         program = words.program(statements, self.filler, self.filler_share or 0, key)
@@ -181,6 +190,10 @@ class Soluble(StateBench):
 
     name = "soluble"
     level = trace.soluble
+
+    def _source(self, length: int, key: str) -> trace.Trace:
+        source = super()._source(length, key)
+        return trace.with_own_ending(source, key) if self.ending else source
 
 
 class GeneralFinite(StateBench):

@@ -156,11 +156,25 @@ def _constant_positions(trace: Trace) -> list[int]:
 def _scattered(trace: Trace, draws: Draws) -> list[int]:
     """Uniform values for the copies to write, except the last write to each variable."""
     stops = draws.picks(list(range(trace.shape.values)), len(trace.written))
-    backwards = trace.targets[::-1]
-    last_writes = [-1 - backwards.index(variable) for variable in range(len(trace.final))]
-    for position in _constant_positions(trace) + last_writes:
+    for position in _constant_positions(trace) + _last_writes(trace):
         stops[position] = trace.written[position]
     return stops
+
+
+def _last_writes(trace: Trace) -> list[int]:
+    backwards = trace.targets[::-1]
+    return [len(backwards) - 1 - backwards.index(variable) for variable in range(len(trace.final))]
+
+
+def with_own_ending(trace: Trace, key: str) -> Trace:
+    """Counters end on new values, all different. Otherwise the swaps, which the targets spell out, give the answer."""
+    constants, written, last_writes = set(_constant_positions(trace)), trace.written.copy(), _last_writes(trace)
+    kept = {written[position] for position in last_writes if position in constants}
+    fresh = (value for value in Draws(key, "ending").shuffled(range(trace.shape.values)) if value not in kept)
+    for position in last_writes:
+        if position not in constants:
+            written[position] = next(fresh)
+    return trace._replace(written=written, final=[written[position] for position in last_writes])
 
 
 def aperiodic(trace: Trace, key: str) -> list[Statement]:

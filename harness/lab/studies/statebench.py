@@ -15,7 +15,10 @@ LONGEST_WITH_ATTENTION = 4096  # on a CPU, where one trace of 64,000 takes minut
 
 
 def _tiny(task: str, archs: Iterable[str], seeds: Iterable[int], **options: object) -> list[Job]:
-    jobs = panel(task, options, alike(archs, **TINY, steps=2000), seeds, SAMPLES)
+    return _affordable(panel(task, options, alike(archs, **TINY, steps=2000), seeds, SAMPLES))
+
+
+def _affordable(jobs: list[Job]) -> list[Job]:
     fewer = {length: count for length, count in SAMPLES.items() if length <= LONGEST_WITH_ATTENTION}
     return [replace(job, samples=fewer) if attends(job.series) else job for job in jobs]
 
@@ -25,8 +28,9 @@ def _everyone(task: str, **options: object) -> list[Job]:
 
 
 def quick() -> list[Job]:
-    archs = ("transformer", "gdn", "gdn-neg", "gdn-clip")
-    return _tiny("general_finite", archs, [2]) + _tiny("aperiodic", archs, [2])
+    """The defaults of `harness train`, with a quarter of the tokens."""
+    models = alike(("transformer", "gdn", "gdn-neg", "gdn-clip"), steps=2000, batch_tokens=2048)
+    return _affordable(panel("general_finite", {}, models, [1], SAMPLES) + panel("aperiodic", {}, models, [1], SAMPLES))
 
 
 def small() -> list[Job]:
@@ -37,9 +41,9 @@ def small() -> list[Job]:
         *_tiny("r_trivial", ["gru", "lstm", "transformer-nope"], [1], variables=2, values=4),  # They fail all the rest.
         *_everyone("soluble"),
         *_tiny("soluble", MAIN, [1, 2], protocol="published"),
-        *_tiny("soluble", MAIN, [1, 2], values=10),
-        *_tiny("soluble", ["gdn-neg"], [1, 2], values=20),
-        *_tiny("soluble", ["gdn-neg"], [1, 2], values=50),
+        *_tiny("soluble", ["gdn-neg"], [1, 2], ending="own"),
+        *_tiny("soluble", ["gdn-neg"], [1, 2], ending="own", values=10),
+        *_tiny("soluble", ["gdn-neg", "deltaproduct", "lstm"], [1, 2], ending="own", variables=2, values=4),
     ]
 
 
