@@ -7,20 +7,16 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from random import Random
-from typing import Annotated, ClassVar
-
-from msgspec import Meta
+from typing import ClassVar
 
 from harness.core import Gold, Reveals, Sample, Slot, Step, Style, Tags, Task, digest
 from harness.prompts import Templates, say
 from harness.tasks.draws import Draws
-from harness.tasks.question import Question
+from harness.tasks.question import EXAMPLE_LENGTH, OPTIONS, Question, Shots
 
 State = dict[str, str]
 
-OPTIONS = 5
 MOST_DRAWS = 200  # for the options, since a small task may have fewer than five answers
-EXAMPLE_LENGTH = 16
 
 _latest_steps: dict[tuple[str, Style], Iterable[Step]] = {}  # so that training does not make each problem twice
 
@@ -60,7 +56,7 @@ class Words:
 
 @dataclass(frozen=True)
 class Family(Task):
-    shots: Annotated[int, Meta(ge=0, le=64, description="solved examples before the problem, 0 to 64")] = 0
+    shots: Shots = 0
 
     formats: ClassVar[Sequence[str]] = ("plain",)
     wording_options: ClassVar[Sequence[str]] = ("shots",)  # those that change how a problem is shown, not which it is

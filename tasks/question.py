@@ -4,11 +4,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import repeat
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from harness.core import Gold, Style
 
 Examples = tuple[tuple[str, str], ...]  # each a problem and its answer
+Shots = Annotated[int, Meta(ge=0, le=64, description="solved examples before the problem, 0 to 64")]
+EXAMPLE_LENGTH = 16  # at most
+OPTIONS = 5
 HOLE = "\0problem\0"
 
 

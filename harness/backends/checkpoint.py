@@ -9,7 +9,7 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
-from harness.backends.base import Model, Request, shared_length
+from harness.backends.base import Model, Request
 from harness.backends.faults import Fatal
 from harness.backends.local import Local, Waiting
 from harness.backends.weights import folder_hash
@@ -94,16 +94,16 @@ class Checkpoint(Local):
     def _score(self, prompt: str, continuations: Sequence[str]) -> Reply:
         if self.thinks:
             raise Fatal(f"{self.label} thinks before it answers, so it cannot rank options. Add --mode generate.")
-        wholes = [self._encode(opened(prompt + text)) for text in continuations]
-        for text, whole in zip(continuations, wholes, strict=True):
-            if refusal := self._refusal(prompt + text, whole):
+        # A continuation starts with a space, so no token spans the join.
+        context, tails = self._encode(opened(prompt)), list(map(self._encode, continuations))
+        for text, tokens in zip(continuations, tails, strict=True):
+            if refusal := self._refusal(prompt + text, context + tokens):
                 return refusal
-        shared = shared_length(self._encode(opened(prompt)), wholes)
-        first, states = read(self.network, torch.tensor([wholes[0][:shared]], device=self.device))
+        first, states = read(self.network, torch.tensor([context], device=self.device))
         logprobs = []
-        for whole in wholes:
-            tail = torch.tensor(whole[shared:], device=self.device)
+        for tokens in tails:
+            tail = torch.tensor(tokens, device=self.device)
             rest, _ = self.network(tail[None], torch.arange(len(tail) - 1, device=self.device), states)
             loss = torch.nn.functional.cross_entropy(torch.cat([first, rest]), tail, reduction="sum")
             logprobs.append((-min(loss.item(), 1e30), len(tail)))
-        return Reply("ok", logprobs=logprobs, input_tokens=shared + sum(n for _, n in logprobs), output_tokens=0)
+        return Reply("ok", logprobs=logprobs, input_tokens=len(context) + sum(map(len, tails)), output_tokens=0)

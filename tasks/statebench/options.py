@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 
 from harness.tasks.draws import Draws
+from harness.tasks.question import OPTIONS
 
-OPTIONS = 5
 State = tuple[int, ...]
 
 

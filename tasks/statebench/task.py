@@ -12,6 +12,7 @@ from msgspec import Meta
 
 from harness.core import Gold, Sample, Slot, Step, Style, Tags, Task, UsageError, digest
 from harness.tasks.draws import Draws
+from harness.tasks.question import EXAMPLE_LENGTH, Shots
 from harness.tasks.statebench import trace
 from harness.tasks.statebench.options import published_options, strict_options
 from harness.tasks.statebench.solver import final_state, shortcut_credits
@@ -19,7 +20,6 @@ from harness.tasks.statebench.tags import difficulty
 from harness.tasks.statebench.wording import FORMATS, Wording, wording
 
 MOST_LINES = 11_000_000  # the longest trace with 90% filler
-EXAMPLE_LENGTH = 16
 UPDATES_PER_VARIABLE = 32  # from which the audit finds no shortcut
 
 
@@ -47,7 +47,7 @@ class StateBench(Task):
         Annotated[float, Meta(ge=0, le=0.99)] | None,
         Meta(description="the share of all lines that is filler, 0 to 0.99; 0.5 if only the kind is given"),
     ] = None
-    shots: Annotated[int, Meta(ge=0, le=64, description="solved examples before the problem, 0 to 64")] = 0
+    shots: Shots = 0
     ending: Annotated[
         Literal["own"] | None,
         Meta(description="own: soluble does not end on its twins' values, so only counting solves it"),
