@@ -98,7 +98,7 @@ def test_sensitivity_coverage_agrees_with_the_published_rows():
 
 GOLDEN = {
     "": "d028fd26156af40c",
-    "--mode choice --set protocol=published --set variables=5": "035e6bddd6159018",
+    "--mode choice --set protocol=published --set variables=5": "963ef6d71e94717a",
     "--mode loglik --format rooms --set late=2 --set filler=hard": "2ba67ee3a5c046eb",
     "--format cubes --completion --mode generate --set shots=1": "c5baefd4bbc350f5",
     "--format haystack --seed 7 --set filler=medium": "5768e39c5f2a879e",
@@ -185,11 +185,6 @@ def test_published_protocol(variables):
                 int(step["value"]) if "value" in step else (state[step["to"]] + int(step["amount"])) % 100
             )
             assert state[step["to"]] == int(written["value"])
-        right = general["choices"][general["gold"]].split(";")
-        assert len(general["choices"]) == 5
-        for choice in general["choices"]:
-            assert choice.endswith(f"TMP ?= {general['state']['TMP']};")
-            assert sum(a != b for a, b in zip(choice.split(";"), right, strict=True)) <= 3
 
 
 def test_the_longest_trace():

@@ -23,27 +23,6 @@ def strict_options(answer: State, draws: Draws) -> list[State]:
     return draws.shuffled(_gather([answer], arrangement, min(OPTIONS, math.factorial(count))))
 
 
-def published_options(answer: State, near: bool, values: int, draws: Draws) -> list[State]:
-    """The paper's options. `near` ones move two or three values of the answer. The scratch value, last, is kept."""
-    *state, scratch = answer
-    count = len(state)
-
-    def rearranged() -> State:
-        moved = draws.distinct(count, min(2 + draws.below(2), count) if near else count)
-        wrong = state.copy()
-        for target, source in zip(moved, moved[1:] + moved[:1] if near else range(count), strict=True):
-            wrong[target] = state[source]
-        return (*wrong, scratch)
-
-    def altered() -> State:
-        wrong = draws.shuffled(state)
-        wrong[draws.below(count)] = draws.below(values)
-        return (*wrong, scratch)
-
-    options = _gather([answer], rearranged, min(OPTIONS, math.factorial(count)))
-    return draws.shuffled(_gather(options, altered, OPTIONS))
-
-
 def _gather(options: list[State], draw: Callable[[], State], count: int) -> list[State]:
     while len(options) < count:
         if (option := draw()) not in options:

@@ -14,7 +14,8 @@ from harness.core import Gold, Sample, Slot, Step, Style, Tags, Task, UsageError
 from harness.tasks.draws import Draws
 from harness.tasks.question import EXAMPLE_LENGTH, Shots
 from harness.tasks.statebench import trace
-from harness.tasks.statebench.options import published_options, strict_options
+from harness.tasks.statebench.options import strict_options
+from harness.tasks.statebench.published_options import published_options
 from harness.tasks.statebench.solver import final_state, shortcut_credits
 from harness.tasks.statebench.tags import difficulty
 from harness.tasks.statebench.wording import FORMATS, Wording, wording
@@ -159,7 +160,7 @@ class StateBench(Task):
         if style.mode != "generate":
             draws = Draws(key, "options")
             if self.shape.published:
-                options = published_options(final, self.name == "general_finite", self.values, draws)
+                options = published_options(self.name, statements, final, self.values, draws)
             else:
                 options = strict_options(final, draws)
             gold.choices, gold.right_choice = list(map(words.state, options)), options.index(final)
