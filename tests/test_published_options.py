@@ -69,13 +69,16 @@ def test_our_options_keep_the_rules(variables, values):
         check(row["task"], row["program"], row["choices"], row["gold"], values)
 
 
-def test_wrong_options_seldom_move_a_value_that_was_never_copied():
-    is_moved = {True: [], False: []}
-    for row in harness.sample(published("general_finite", 32, 100, variables=16)):
-        answer, last = state(row["choices"][row["gold"]]), oracle.statements(row["program"])[17:]
-        for name, statement in {s["to"]: s for s in last if s["to"] != "TMP"}.items():
-            is_moved["source" in statement] += [state(choice)[name] != answer[name] for choice in row["choices"]]
-    assert fmean(is_moved[False]) < fmean(is_moved[True]) / 3
+def test_wrong_options_favour_the_values_that_were_copied_most():
+    shallow, deep = [], []
+    for row in harness.sample(published("general_finite", 128, 200, variables=16)):
+        hops, answer = {}, state(row["choices"][row["gold"]])
+        for s in oracle.statements(row["program"]):
+            hops[s["to"]] = hops[s["source"]] + 1 if "source" in s else 0
+        for option in map(state, row["choices"]):
+            for name in list(answer)[:-1]:
+                (shallow if hops[name] <= 2 else deep).append(option[name] != answer[name])
+    assert fmean(shallow) < 0.75 * fmean(deep)
 
 
 @pytest.mark.parametrize(("variables", "expected"), [(2, 0.40), (4, 0.52), (8, 0.98), (16, 1.00)])
