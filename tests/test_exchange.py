@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import pyarrow
@@ -170,3 +171,54 @@ def test_faulty_rows(rows, message):
     Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     with pytest.raises(UsageError, match=message):
         harness.run("mock", Problems("dataset", options={"source": "rows.jsonl"}))
+
+
+def write_sorted_rows(reverse=False):
+    """As the authors write them: by variables, then filler. The tag of each row says where it stands."""
+    rows = [
+        {
+            **row,
+            "id": f"{row['complexity']}-{variables}-{share}-{number}",
+            "source_example_id": f"{variables}-{share}-{number}",
+            "num_extra_assignments": 8,
+            "filler_proportion": share,
+            "max_dependency_length": number,
+        }
+        for row in ROWS
+        if row["complexity"] in ("aperiodic", "periodic")
+        for variables in [row["num_variables"]]
+        for share in (0.0, 0.5)
+        for number in range(20)
+    ]
+    Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows[::-1] if reverse else rows)))
+
+
+def draw(samples, level="periodic"):
+    options = {"source": "rows.jsonl", "config": f"integer-code-modular--{level}"}
+    return Problems("dataset", samples=samples, options=options)
+
+
+def test_any_number_of_rows_is_an_even_draw_that_keeps_the_earlier_ones():
+    write_sorted_rows()
+    everything = list(harness.sample(draw(500)))
+    assert len({row["id"] for row in everything}) == len(everything) == 120
+    for samples in (3, 6, 20, 47):
+        rows = list(harness.sample(draw(samples)))
+        assert rows == everything[:samples]
+        for tag, kinds in (("variables", 3), ("filler_share", 2)):
+            sizes = Counter(row["tags"][tag] for row in rows).values()
+            assert len(sizes) == kinds and max(sizes) - min(sizes) <= 1
+    assert 7 < sum(row["tags"]["dependency_length"] for row in everything[:40]) / 40 < 12
+    twins = [row["id"].replace("aperiodic", "periodic") for row in harness.sample(draw(500, "aperiodic"))]
+    assert twins == [row["id"] for row in everything]
+    write_sorted_rows(reverse=True)
+    assert list(harness.sample(draw(500))) == everything
+
+
+def test_a_draw_resumes_and_any_stored_row_is_shown():
+    write_sorted_rows()
+    harness.run("mock", draw(5))
+    more = harness.run("mock", draw(120))
+    assert (more.reused, more.received) == (5, 115)
+    last = list(harness.sample(draw(120)))[-1]
+    assert harness.show(id=last["id"]).prompt == last["prompt"]

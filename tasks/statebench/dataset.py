@@ -6,23 +6,23 @@ import os
 import re
 import tempfile
 import weakref
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from random import Random
-from typing import IO, Annotated, Any, NamedTuple
+from typing import IO, Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from harness.core import Gold, Sample, Slot, Style, Tags, Task, UsageError, digest
+from harness.core import Gold, Sample, Slot, Style, Tags, Task, UsageError, digest, grouped
 from harness.disk import file_hash
 from harness.extras import needing_extra
 from harness.prompts import Templates
 from harness.rows import read_rows
 from harness.tasks.question import Question
+from harness.tasks.statebench.draw import Entry, fair_order
 from harness.tasks.statebench.solver import final_state, shortcut_credits
 from harness.tasks.statebench.wording import wording
 
@@ -37,12 +37,6 @@ TAGS = {
     "filler_distraction": "filler",
     "token_stratum": "tier",
 }
-
-
-class Entry(NamedTuple):
-    id: str
-    config: str
-    length: int
 
 
 class Row(Struct):
@@ -116,15 +110,14 @@ class Dataset(Task):
     def slots(self, split: str, seed: int, lengths: Sequence[int], samples: int) -> Iterator[Slot]:
         if seed or split != "test":
             raise UsageError("The data set's rows are fixed, so it has no seed or split. Leave them out.")
-        counts: Counter[int] = Counter()
-        slots = []
-        for id, config, length in self._entries:
-            if config == self.config:
-                if counts[length] < samples and (not lengths or length in lengths):
-                    slots.append(Slot(id, split, seed, length, counts[length]))
-                counts[length] += 1
-        if absent := set(lengths or ()) - set(counts):
-            raise UsageError(f"{self.config} has no rows of length {min(absent)}. It has {sorted(counts)}.")
+        rows = grouped((entry for entry in self._entries if entry.config == self.config), lambda entry: entry.length)
+        if absent := set(lengths) - set(rows):
+            raise UsageError(f"{self.config} has no rows of length {min(absent)}. It has {sorted(rows)}.")
+        slots = [
+            Slot(entry.id, split, seed, length, number)
+            for length in lengths or rows
+            for number, entry in zip(range(samples), fair_order(rows[length]), strict=False)
+        ]
         self._places.update((slot.id, None) for slot in slots if slot.id not in self._places)
         return iter(sorted(slots, key=lambda slot: (slot.number, slot.length)))
 
@@ -181,8 +174,9 @@ class Dataset(Task):
     @cached_property
     def _entries(self) -> list[Entry]:
         entries: dict[str, Entry] = {}
+        optional = ["token_stratum", "num_variables", "filler_proportion", "filler_distraction", "source_example_id"]
         for path in self._files:
-            for row in read_rows(path, ["id", "formatter", "complexity", "num_extra_assignments"], ["token_stratum"]):
+            for row in read_rows(path, ["id", "formatter", "complexity", "num_extra_assignments"], optional):
                 tier = str(row["token_stratum"] or "").removeprefix("tokens_") or _tier_in_name(path)
                 if self.tier and not tier:
                     raise UsageError(f"{path} does not say which tier its rows are in. Leave out tier.")
@@ -193,7 +187,14 @@ class Dataset(Task):
                 if not str(length := row["num_extra_assignments"]).isdecimal():
                     raise UsageError(f"In {path}, the row {row['id']} has the length {length!r}. Mend or remove it.")
                 if self.tier in ("", tier):
-                    entries[_id(row)] = Entry(_id(row), f"{row['formatter']}--{row['complexity']}".lower(), int(length))
+                    entries[_id(row)] = Entry(
+                        id=_id(row),
+                        config=f"{row['formatter']}--{row['complexity']}".lower(),
+                        length=int(length),
+                        variables=str(row["num_variables"]),
+                        filler=f"{row['filler_proportion']} {row['filler_distraction']}",
+                        lot=digest(str(row["source_example_id"] or row["id"])),
+                    )
         return list(entries.values())
 
     @cached_property
