@@ -2,17 +2,20 @@
 
 import math
 import sys
+from collections import Counter
 from collections.abc import Callable
 from random import Random
 from statistics import NormalDist, fmean, median, quantiles
 
+from harness.horizon.fit import fit
 from harness.horizon.posterior import Posterior
-from harness.horizon.search import Search
+from harness.horizon.search import Search, search_lengths
+from harness.horizon.sides import Tally
 from harness.scoring.score import Score
 
 from measure import save
 
-CURVES = 1000
+CURVES, REPEATS = 1000, 200
 GRID = [*(2**power for power in range(3, 16)), 64_000]
 GRID_SAMPLES = 20
 
@@ -45,36 +48,62 @@ class Curve:
             self.slope * (math.log2(length) - self.centre)
         )
 
+    def floor(self, length: float) -> float:
+        return self.chance
+
     def reply(self, length: int) -> Score:
         correct, tokens = (
             self.random.random() < self.accuracy(length),
             (150 + 5 * length, min(50 + self.reasoning * length, 32_768)),
         )
-        return Score("", length, {}, "ok", correct, correct, self.chance, *tokens, 0, 0, None)
+        return Score("", length, {}, "ok", correct, correct, self.floor(length), *tokens, 0, 0, None)
+
+
+class NoHorizon(Curve):
+    """A model that is right equally often at every length, or else just as often as a solver that tracks nothing."""
+
+    def __init__(self, number: int, seed: int, level: float | None) -> None:
+        self.level = level
+        super().__init__(number, seed)
+
+    def accuracy(self, length: float) -> float:
+        return self.floor(length) if self.level is None else self.level
+
+    def floor(self, length: float) -> float:
+        return self.chance if self.level else max(self.chance, min(1, (10 / length) ** 2))
 
 
 def tokens(scores: list[Score]) -> int:
     return sum(score.input_tokens + score.output_tokens for score in scores)
 
 
-def search(curve: Curve, ratio: float, most_samples: int) -> tuple[float, float, list[Score]]:
-    searcher = Search(GRID[0], GRID[-1], curve.chance, ratio, most_samples)
+def search(curve: Curve, ratio: float, most_samples: int) -> Search:
+    searcher = Search({n: curve.floor(n) for n in search_lengths(GRID[0], GRID[-1])}, ratio, most_samples)
     while places := searcher.next_round():
         for length, _ in places:
             searcher.observe(curve.reply(length))
-    low, _, high = searcher.interval()
-    return low, high, searcher.scores
+    return searcher
+
+
+def without_horizon(level: float | None, seed: int) -> dict[str, float]:
+    """The share of searches with each verdict, and of reports on five lengths that give a 50% length."""
+    counts: Counter[str] = Counter({"found": 0})
+    for curve in (NoHorizon(number, seed, level) for number in range(REPEATS)):
+        counts[search(curve, 2, 400).result("").verdict] += 1
+        right = {n: sum(curve.reply(n).correct for _ in range(GRID_SAMPLES)) for n in GRID[:9:2]}
+        counts["given by a report"] += bool(fit([Tally(n, right[n], GRID_SAMPLES, curve.floor(n)) for n in right])[0])
+    return {name: count / REPEATS for name, count in sorted(counts.items())}
 
 
 def trial(curve: Curve) -> dict[str, float]:
     scores = [curve.reply(length) for length in GRID for _ in range(GRID_SAMPLES)]
-    posterior = Posterior(GRID, curve.chance)
+    posterior = Posterior(dict.fromkeys(GRID, curve.chance))
     for score in scores:
         posterior.observe(score.length, score.correct)
     grid_low, grid_high = posterior.quantile(0.025), posterior.quantile(0.975)
-    low, high, used = search(curve, grid_high / grid_low, 5000)
-    default_low, default_high, by_default = search(curve, 2, 400)
-    saving = tokens(scores) / tokens(used)
+    as_narrow, by_default = search(curve, grid_high / grid_low, 5000), search(curve, 2, 400)
+    (low, _, high), (default_low, _, default_high) = as_narrow.interval(), by_default.interval()
+    saving = tokens(scores) / tokens(as_narrow.scores)
     # The least that any method could spend: it is told the curve's shape, and samples only at the horizon.
     fall = (curve.accuracy(curve.horizon / 2**0.05) - curve.accuracy(curve.horizon * 2**0.05)) / 0.1
     ideal = (1.96 / fall / math.log2(grid_high / grid_low)) ** 2 * tokens([curve.reply(round(curve.horizon))])
@@ -85,7 +114,8 @@ def trial(curve: Curve) -> dict[str, float]:
         "coverage at the grid's width": low <= curve.horizon <= high,
         "coverage with the defaults": default_low <= curve.horizon <= default_high,
         "coverage of the grid": grid_low <= curve.horizon <= grid_high,
-        "samples with the defaults": len(by_default),
+        "samples with the defaults": len(by_default.scores),
+        "found with the defaults": by_default.result("").verdict == "found",
     }
 
 
@@ -106,7 +136,9 @@ def main(seed: int) -> None:
     for low, high in [(0, 8192), (0, 1024), (1024, 4096), (4096, 8192), (8192, 32_768)]:
         groups[f"horizons from {low} to {high}"] = [one for curve, one in trials if low < curve.horizon <= high]
     groups |= {shape: [one for curve, one in trials if curve.shape == shape] for shape in SHAPES}
-    save("horizon", {"seed": seed, **{name: summary(group) for name, group in groups.items()}})
+    flat = {f"flat at {level}": without_horizon(level, seed) for level in (0.3, 0.45, 0.5, 0.55, 0.6, 0.7)}
+    flat["only the floor"] = without_horizon(None, seed)
+    save("horizon", {"seed": seed, **{name: summary(group) for name, group in groups.items()}, **flat})
 
 
 if __name__ == "__main__":

@@ -17,7 +17,8 @@ import psutil
 
 from harness import Problems
 from harness.core import Gold, Reply
-from harness.horizon.fit import Tally, fit
+from harness.horizon.fit import fit
+from harness.horizon.sides import Tally
 from harness.store import locate
 from harness.tasks import LEVELS
 
@@ -110,8 +111,10 @@ def measure(*how: Any) -> dict[str, float]:
 def coverage(lengths: list[int], samples: int) -> dict[str, float]:
     covered, ratios = [], []
     for curve in (Curve(number, seed=1) for number in range(CURVES)):
-        tallies = [Tally(n, sum(curve.reply(n).correct for _ in range(samples)), samples) for n in lengths]
-        _, low, high = fit(tallies, curve.chance)
+        tallies = [
+            Tally(n, sum(curve.reply(n).correct for _ in range(samples)), samples, curve.chance) for n in lengths
+        ]
+        _, low, high = fit(tallies)
         covered.append((low or 0) <= curve.horizon <= (high or float("inf")))
         ratios += [high / low] if low and high else []
     return {"coverage": round(fmean(covered), 3), "median_ratio": round(median(ratios), 2)}

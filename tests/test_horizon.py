@@ -1,11 +1,14 @@
 import json
 import random
+from dataclasses import dataclass
 
 import pytest
 
 import harness
-from harness import Model, Problems, UsageError
+from harness import Model, Problems, Report, UsageError
+from harness.core import Gold, Sample, Task
 
+import planted
 from conftest import cli
 
 
@@ -48,7 +51,7 @@ def test_a_model_that_never_falls_and_one_that_never_succeeds():
         64000,
         None,
     )
-    assert "below 50% even at length 8" in cli("horizon --model mock:random --task soluble --mode choice").stdout
+    assert "below 50% even at length" in cli("horizon --model mock:random --task soluble --mode choice").stdout
 
 
 def test_the_window_bounds_the_search(server):
@@ -75,10 +78,84 @@ def test_the_search_keeps_to_the_budget_and_resumes(server):
 
 def test_chance_of_a_half_is_refused():
     with pytest.raises(UsageError, match="more variables"):
-        harness.find_horizon("mock", Problems("soluble", options={"variables": 2}))
+        harness.find_horizon("mock", Problems("general_finite", mode="choice", options={"variables": 2}))
 
 
 def test_rejected_prompts_bound_the_search_and_are_named(server):
     server.fault = lambda prompt, attempt: "turned down" if len(prompt) > 3000 else None
     row = search(server)
     assert (row.verdict, row.horizon) == ("never falls", None) and row.low < 300 and "rejected" in row.note
+
+
+def falling_floor(length):
+    return min(1, (8 / length) ** 2 * 2)  # a half at 16
+
+
+@dataclass(frozen=True)
+class Stub(Task):
+    """Its prompt gives its length and its answer away, so that a test can plant any curve."""
+
+    name, formats = "stub", ("plain",)
+    made = []  # noqa: RUF012
+
+    def sample(self, slot, style):
+        self.made.append(slot)
+        gold = Gold({"a": "1"}, falling_floor(slot.length))
+        return Sample(slot.id, slot.length, f"{slot.length} {slot.id}", "", "ANSWER: a = 1", gold, {})
+
+    def fingerprint(self, style):
+        return "stub"
+
+    def solve(self, prompt, slip, random, style):
+        return {}
+
+
+@pytest.fixture
+def stub(monkeypatch):
+    monkeypatch.setitem(harness.tasks.BUILT_IN, "stub", Stub)
+    Stub.made.clear()
+
+
+def search_stub(server, accuracy, seed=0, length=None):
+    server.answer = lambda prompt: f"ANSWER: a = {random.Random(prompt).random() < accuracy(int(prompt.split()[0])):d}"
+    model = Model("compatible:served", base_url=server.url)
+    return harness.find_horizon(model, Problems("stub", seed=seed, length=length)).rows[0]
+
+
+def summary_of(accuracy, samples=20, seed=0):
+    problems = Problems("stub", length="8..2048", samples=samples, seed=seed)
+    folder = planted.plant("a", problems, lambda sample, _: random.Random(sample.id).random() < accuracy(sample.length))
+    return Report(folder).rows("summary")[0]
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "verdicts"),
+    [
+        (falling_floor, {"never succeeds", "undecided"}),
+        (lambda _: 0, {"never succeeds"}),
+        (lambda _: 0.3, {"never succeeds"}),
+        (lambda _: 0.45, {"never succeeds", "undecided"}),
+        (lambda _: 0.6, {"never falls", "undecided"}),
+        (lambda _: 0.8, {"never falls"}),
+    ],
+    ids=["only the floor", "0%", "30%", "45%", "60%", "80%"],
+)
+def test_a_model_that_never_passes_through_a_half_has_no_horizon(accuracy, verdicts, server, stub):
+    for seed in range(2):
+        row = search_stub(server, accuracy, seed)
+        assert row.verdict in verdicts and row.horizon is None and not (row.low and row.high)
+    assert not any(summary_of(accuracy, samples, seed)["horizon"] for seed, samples in enumerate([4, 20, 20, 200]))
+
+
+def test_the_search_starts_above_the_lengths_that_need_no_tracking(server, stub):
+    row = search_stub(server, lambda length: 1 / (1 + (length / 60) ** 3))
+    assert row.verdict == "found" and row.low <= 60 <= row.high
+    assert "starts at 19" in row.note and min(int(prompt.split()[0]) for prompt in server.attempts) >= 19
+    assert sum(slot.length for slot in Stub.made if slot.split == "probe") < 100_000
+    with pytest.raises(UsageError, match=r"50% even at length 16.*greater lengths"):
+        search_stub(server, falling_floor, length="4..16")
+
+
+def test_a_report_fits_scores_that_are_below_the_floor(stub):
+    row = summary_of(lambda length: 64 <= length <= 256)
+    assert (row["low"], row["high"]) == (256, 512) and 256 < row["horizon"] < 512

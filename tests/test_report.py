@@ -21,7 +21,8 @@ from scipy.stats import multinomial
 import harness
 from harness import Model, Problems, Report, UsageError
 from harness.core import Reply
-from harness.horizon.fit import Tally, fit
+from harness.horizon.fit import fit
+from harness.horizon.sides import Tally
 from harness.report.pairs import paired_interval
 from harness.report.recipe import commands
 from harness.store import find_runs
@@ -109,7 +110,7 @@ def test_the_interval_for_the_50_percent_length_covers_planted_curves():
         horizon, steepness, chance = 2 ** random.uniform(4, 10), random.uniform(1, 3), random.choice([0, 0.2])
         odds = 0.5 / (0.5 - chance)
         shares = {n: chance + (1 - chance) / (1 + odds * (n / horizon) ** steepness) for n in (8, 32, 128, 512, 2048)}
-        _, low, high = fit([Tally(n, random_count(random, share), 20) for n, share in shares.items()], chance)
+        _, low, high = fit([Tally(n, random_count(random, share), 20, chance) for n, share in shares.items()])
         covered += (low or 0) <= horizon <= (high or math.inf)
         ratios.append(high / low if low and high else math.inf)
     assert covered >= 135 and np.median(ratios) < 4  # the step between lengths
@@ -231,7 +232,9 @@ def test_show_finds_a_row_of_the_data_set():
 
 
 def test_the_commands_of_a_run_make_the_same_run():
-    shutil.copytree(FIXTURES / "format-1/results/mock-noisy-0.05--aperiodic--f821bf8b49ce", "results/old")
+    unnoted = Problems("aperiodic", length=8, samples=2, format="cubes", mode="choice", options={"variables": 5})
+    manifest = harness.run("mock:noisy:0.05", unnoted).folders[0] / "run.json"
+    manifest.write_text(manifest.read_text().replace('"recipe"', '"unread"'))  # as before runs noted their recipe
     shutil.copy(ROOT / "examples/jars.jinja", "my $jars.jinja")
     flags = {"format": "./my $jars.jinja", "seed": 3, "mode": "choice", "options": {"variables": 4}}
     for length, samples in ((8, 3), (16, 1)):

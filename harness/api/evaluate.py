@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from harness.backends.base import Model
-from harness.core import UsageError
+from harness.core import Task, UsageError
 from harness.report.cells import Cell, summarize
 from harness.report.recipe import note_recipe
 from harness.runner.collect import collect
@@ -92,7 +93,8 @@ def find_horizon(
 
     The shortest and longest of `problems.length` bound the search. `problems.samples` is not used.
     """
-    from harness.horizon.search import Search  # NumPy is slow to load, and only this needs it.
+    from harness.horizon.floor import measure_floor  # NumPy is slow to load, and only this needs it.
+    from harness.horizon.search import Search, search_lengths
 
     if not ratio > 1 or most_samples < 1:
         raise UsageError("A search needs --ratio above 1 and --samples of 1 or more.")
@@ -102,17 +104,16 @@ def find_horizon(
         raise UsageError("A search needs a range of lengths, such as --length 8..4096.")
     searches: dict[str, Search] = {}
 
+    def chance(task: Task, length: int, number: int) -> float:
+        return session.sample(task, task.slot("probe", 0, length, number)).gold.chance
+
     async def work() -> None:
         for task in asked.tasks:
             lengths = asked.lengths or task.search_range
             task.check_length(lengths[0])
             task.check_length(lengths[-1])
-            chance = session.sample(task, task.slot(asked.split, asked.seed, lengths[0], 0)).gold.chance
-            if chance >= 0.5:
-                raise UsageError(
-                    f"Guessing scores {chance:.0%} here, so no model can fall below 50%. Use more variables."
-                )
-            searches[task.name] = Search(lengths[0], lengths[-1], chance, ratio, most_samples)
+            floors = measure_floor(search_lengths(lengths[0], lengths[-1]), partial(chance, task))
+            searches[task.name] = Search(floors, ratio, most_samples)
         while not session.unanswered:
             slots = [
                 (task, task.slot(asked.split, asked.seed, *place))

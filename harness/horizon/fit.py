@@ -8,46 +8,42 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.horizon.posterior import Posterior
+from harness.horizon.sides import Tally, sides_seen, telling
 from harness.scoring.score import wilson
 
 MOST_WEIGHT = 100  # samples at one length: more would pin the estimate finer than the curves' shapes deserve
 CLIFF, SURE_CLIFF = 0.7, 0.3  # a fall between neighbouring lengths, and between their intervals
 
 
-class Tally(NamedTuple):
-    length: int
-    correct: int
-    n: int
-
-    @property
-    def accuracy(self) -> float:
-        return self.correct / self.n
-
-
 class Fit(NamedTuple):
-    """A figure is None where it lies outside the lengths that were scored."""
+    """A figure is None where it lies outside the lengths that were scored, or the scores do not show it."""
 
     horizon: int | None = None
     low: int | None = None
     high: int | None = None
 
 
-def fit(tallies: Sequence[Tally], chance: float) -> Fit:
+def fit(tallies: Sequence[Tally]) -> Fit:
     """`tallies` are in order of length."""
-    if not tallies or chance >= 0.5:
+    above, below = sides_seen(tallies := telling(tallies))
+    if not above and not below:
         return Fit()
-    lengths, correct, n = np.array(tallies, dtype=float).T
+    horizon, low, high = _estimate(tallies)
+    return Fit(horizon if above and below else None, low if above else None, high if below else None)
+
+
+def _estimate(tallies: Sequence[Tally]) -> Fit:
+    lengths, correct, n, _ = np.array(tallies, dtype=float).T
     weight = np.minimum(1, MOST_WEIGHT / n)
-    posterior = Posterior([tally.length for tally in tallies], chance)
+    posterior = Posterior({tally.length: tally.chance for tally in tallies})
     deviance = posterior.observe_all(correct * weight, (n - correct) * weight)
     # Where no curve describes the scores, or the whole fall lies between two lengths, a curve would only be a guess.
     if deviance > len(n) + 3 * math.sqrt(2 * len(n)) or any(_is_cliff(*pair) for pair in pairwise(tallies)):
         return _bracket(tallies)
     low, middle, high = map(posterior.quantile, (0.025, 0.5, 0.975))
     shortest, longest = lengths[0], lengths[-1]
-    seen_to_cross = (correct / n).min() <= 0.5 <= (correct / n).max()
     return Fit(
-        round(middle) if seen_to_cross and shortest <= middle <= longest else None,
+        round(middle) if shortest <= middle <= longest else None,
         int(min(low, longest)) if low >= shortest else None,
         math.ceil(max(high, shortest)) if high <= longest else None,
     )

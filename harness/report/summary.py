@@ -10,7 +10,7 @@ from harness.report.sections import Entry, Section
 
 
 class Summary(Struct):
-    """`horizon`, `low` and `high` are None where they lie outside the lengths that were scored."""
+    """`horizon`, `low` and `high` are None where they lie outside the lengths that were scored, or are not shown."""
 
     setting: str
     label: str
@@ -34,15 +34,16 @@ def summaries(section: Section) -> list[Summary]:
 
 
 def _summary(setting: str, entry: Entry) -> Summary:
-    from harness.horizon.fit import Tally, fit  # NumPy is slow to load, and the other tables do without it.
+    from harness.horizon.fit import fit  # NumPy is slow to load, and the other tables do without it.
+    from harness.horizon.sides import Tally
 
     cells, first = entry.cells, entry.cells[0]
-    tallies = [Tally(cell.length, cell.correct, cell.n) for cell in cells if cell.n]
-    chance = cells[-1].chance  # Where it varies, this is the floor that accuracy falls towards.
+    tallies = [Tally(cell.length, cell.correct, cell.n, cell.chance) for cell in cells if cell.n]
+    chance = min(each.chance for each in tallies or cells)  # the floor that accuracy falls towards
     counts: Counter[Status] = Counter()
     for cell in cells:
         counts.update(cell.counts)
-    horizon, low, high = fit(tallies, chance)
+    horizon, low, high = fit(tallies)
     return Summary(
         setting=setting,
         label=entry.label,
