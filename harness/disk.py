@@ -64,7 +64,7 @@ def read_versioned(path: Path, kind: type[T], version: int, next_step: str) -> T
         raw = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=dict)
         if (found := raw.get("format_version")) not in (None, version):
             raise UsageError(f"{path} has format {found}, which is newer than this harness. Upgrade it.")
-        return msgspec.convert(raw, kind)
+        return msgspec.convert(raw, kind, str_keys=True)
     except (msgspec.MsgspecError, ValueError, OSError) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}. {next_step}") from error
 

@@ -6,7 +6,8 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -49,6 +50,8 @@ class Provenance(Struct):
     caveat: str = ""
     unfinished_fresh: bool = False  # so that the same command, `--fresh` included, resumes it
     recipe: Recipe | None = None
+    asked: dict[int, int] | None = None  # samples at each length, by all commands together; None if it is not known
+    unfinished_searches: list[str] = []  # the flags of each horizon search that began and did not end
 
 
 class Manifest(Struct):
@@ -106,14 +109,14 @@ class Stored:
         self.scores[record.id] = new
 
     @contextmanager
-    def writing(self) -> Iterator["Writer"]:
+    def writing(self, keep_empty: Callable[[], bool] = lambda: False) -> Iterator["Writer"]:
         """Takes the folder for this process alone, and loads it."""
         with exclusive(self.path):
             try:
                 with Writer(self) as writer:
                     yield writer
             finally:
-                if not any(self.path.glob(f"{BATCHES}/*")) and _is_empty(self.path / RECORDS):
+                if not any(self.path.glob(f"{BATCHES}/*")) and _is_empty(self.path / RECORDS) and not keep_empty():
                     shutil.rmtree(self.path, ignore_errors=True)
 
 
@@ -136,6 +139,22 @@ class Writer:
             os.fsync(self._file.fileno())
             self._save_manifest()
 
+    def expect(self, samples: Iterable[tuple[str, int]]) -> None:
+        """Notes the ids and lengths that are about to be asked, so that a run cut short is known for one."""
+        provenance, scores = self.stored.manifest.provenance, self.stored.scores
+        sizes = Counter(score.length for score in scores.values())
+        sizes.update(length for id, length in samples if id not in scores)
+        # At one length a greater request holds every lesser one, so the greatest count stands for them all.
+        provenance.asked = dict(sorted((sizes | Counter(provenance.asked or {})).items()))
+        self._save_plan()
+
+    def note_search(self, flags: str, ended: bool) -> None:
+        """A search cannot say beforehand what it will ask."""
+        provenance = self.stored.manifest.provenance
+        others = [search for search in provenance.unfinished_searches if search != flags]
+        provenance.asked, provenance.unfinished_searches = provenance.asked or {}, others + [flags] * (not ended)
+        self._save_plan()
+
     def append(self, record: Record) -> None:
         line, start = memoryview(msgspec.json.encode(record) + b"\n"), self._file.seek(0, os.SEEK_END)
         try:
@@ -153,6 +172,12 @@ class Writer:
         if time.monotonic() - self._synced > SECONDS_BETWEEN_SYNCS:
             os.fsync(self._file.fileno())
             self._synced = time.monotonic()
+
+    def _save_plan(self) -> None:
+        try:
+            self._save_manifest()
+        except OSError as error:
+            raise unwritable(self.stored.path, error) from error
 
     def _save_manifest(self) -> None:
         self.stored.manifest.provenance.updated = _now()
@@ -186,7 +211,7 @@ def locate(out: Path, run: Run, fresh: bool = False) -> Stored:
         stored = open_run(folder(newest))
         if not fresh or stored.manifest.provenance.unfinished_fresh:
             return stored
-    provenance = Provenance(version("statebench-harness"), _now(), _now(), unfinished_fresh=fresh)
+    provenance = Provenance(version("statebench-harness"), _now(), _now(), unfinished_fresh=fresh, asked={})
     return Stored(folder(newest + 1), Manifest(FORMAT_VERSION, run, provenance))
 
 

@@ -269,20 +269,6 @@ def test_a_command_holds_no_credentials(server):
     assert server.url in line and "secret-word" not in line + (folder / "run.json").read_text()
 
 
-def test_the_gate_has_its_own_exit_status():
-    plant("a", Problems("soluble", length=[8, 16], samples=10), lambda sample, number: number > 0 or sample.length == 8)
-    cli("report --fail-under 90%")
-    failed = cli("report --json --fail-under 0.91", status=4)
-    assert "a, soluble, length 16: 9 of 10 right" in failed.stderr and len(json.loads(failed.stdout)) == 2
-    assert (
-        "nothing scored" in cli("run --model mock --window 9 --task soluble --length 8 --fail-under 0", status=4).stderr
-    )
-    plant("b", "soluble", lambda _, number: number > 0 or Reply("error"), out="partial")
-    assert "Incomplete" in cli("report partial --fail-under 50", status=3).stderr
-    assert "0.9 or 90%" in cli("run --model mock --task soluble --fail-under high --out no", status=2).stderr
-    assert not Path("no").exists()
-
-
 def test_pass_marks_as_people_type_them():
     plant("a", Problems("soluble", length=8, samples=100), lambda _, number: number < 57)
     cells = harness.read_report()

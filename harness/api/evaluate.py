@@ -57,11 +57,20 @@ def run(
     """Ask a model whatever is not stored yet, and score all that was asked for."""
     session = _session(model, problems, out, budget, fresh, batch)
 
+    unfinished = "The command stopped before every sample had a reply. Repeat it to resume."
+
     async def work() -> None:
-        await collect(session, session.problems.slots(), batch)
+        nonlocal unfinished
+        lacking = session.lacking(session.problems.slots())
+        for name, writer in session.writers.items():
+            writer.expect((slot.id, slot.length) for task, slot in lacking if task.name == name)
+        await collect(session, lacking, batch)
+        if not session.unanswered:
+            unfinished = ""
 
     def cells() -> list[Cell]:
-        return [cell for task, stored in session.runs.items() for cell in summarize(stored, session.scores(task))]
+        runs = session.runs.items()
+        return [cell for task, stored in runs for cell in summarize(stored, session.scores(task), None, unfinished)]
 
     return _carry_out(session, work, cells)
 
@@ -104,6 +113,12 @@ def find_horizon(
         raise UsageError("A search needs a range of lengths, such as --length 8..4096.")
     searches: dict[str, Search] = {}
 
+    def note_searches(ended: bool) -> None:
+        for task in asked.tasks:
+            lengths = asked.lengths or task.search_range
+            flags = f"--length {lengths[0]},{lengths[-1]} --ratio {ratio:g} --samples {most_samples}"
+            session.writers[task.name].note_search(flags, ended)
+
     def chance(task: Task, length: int, number: int) -> float:
         return session.sample(task, task.slot("probe", 0, length, number)).gold.chance
 
@@ -114,6 +129,7 @@ def find_horizon(
             task.check_length(lengths[-1])
             floors = measure_floor(search_lengths(lengths[0], lengths[-1]), partial(chance, task))
             searches[task.name] = Search(floors, ratio, most_samples)
+        note_searches(ended=False)
         while not session.unanswered:
             slots = [
                 (task, task.slot(asked.split, asked.seed, *place))
@@ -121,8 +137,9 @@ def find_horizon(
                 for place in searches[task.name].next_round()
             ]
             if not slots:
+                note_searches(ended=True)
                 break
-            await collect(session, slots)
+            await collect(session, session.lacking(slots))
             for task, slot in slots:
                 if score := session.runs[task.name].scores.get(slot.id):
                     searches[task.name].observe(score)

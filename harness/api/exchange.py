@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from harness.core import Gold, Record, Reply, Run, Sample, Status, UsageError, d
 from harness.progress import Progress
 from harness.report.cells import Cell, summarize
 from harness.rows import read_rows, write_rows
-from harness.store import FORMAT_VERSION, locate
+from harness.store import FORMAT_VERSION, Writer, locate
 from harness.tasks.problems import Problems
 
 log = logging.getLogger(__name__)
@@ -71,22 +72,30 @@ def score(replies: File, problems: File, *, model: str | None = None, out: File 
         raise UsageError(f"No id in {replies} is in {problems}. Give the file that these replies were made from.")
     _name_mismatches(given, ids)
 
-    cells, folders, reused, unanswered = [], [], 0, 0
-    for scoring, records in runs.values():
-        # Other replies are another run, so a corrected file never mixes with the first.
-        backend = {"replies": digest(sorted((id, record.reply) for id, record in records.items()))}
-        run = msgspec.structs.replace(scoring.run, model=f"imported:{model or replies.stem}", backend=backend)
-        stored = locate(Path(out).expanduser(), run)
-        stored.manifest.provenance.caveat = scoring.caveat
-        with stored.writing() as writer, Progress("replies", len(records)) as progress:
-            reused += sum(score.status != "error" for score in stored.scores.values())
+    with ExitStack() as cleanup:
+        # Every run is noted before any is filled, so that a kill between two does not leave the first looking whole.
+        writers: list[Writer] = []
+        for scoring, records in runs.values():
+            # Other replies are another run, so a corrected file never mixes with the first.
+            backend = {"replies": digest(sorted((id, record.reply) for id, record in records.items()))}
+            run = msgspec.structs.replace(scoring.run, model=f"imported:{model or replies.stem}", backend=backend)
+            stored = locate(Path(out).expanduser(), run)
+            stored.manifest.provenance.caveat = scoring.caveat
+            writers.append(
+                cleanup.enter_context(stored.writing(keep_empty=lambda: any(w.stored.scores for w in writers)))
+            )
+            writers[-1].expect((id, record.length) for id, record in records.items())
+        made = [writer.stored for writer in writers]
+        reused = sum(score.status != "error" for stored in made for score in stored.scores.values())
+        progress = cleanup.enter_context(Progress("replies", len(ids)))
+        for writer, (_, records) in zip(writers, runs.values(), strict=True):
             for id, record in progress.counting(records.items()):
-                if id not in stored.scores:
+                if id not in writer.stored.scores:
                     writer.append(record)
-        unanswered += sum(record.reply.status == "error" for record in records.values())
-        cells += summarize(stored, stored.scores.values())
-        folders.append(stored.path)
-    return Results(cells, reused, len(ids) - reused - unanswered, unanswered, "", folders)
+    unanswered = sum(score.status == "error" for stored in made for score in stored.scores.values())
+    unfinished = "The file lacks some replies. Add them, and score it again." * bool(unanswered)
+    cells = [cell for stored in made for cell in summarize(stored, stored.scores.values(), None, unfinished)]
+    return Results(cells, reused, len(ids) - reused - unanswered, unanswered, "", [stored.path for stored in made])
 
 
 def _read_replies(path: Path) -> dict[str, list[Reply]]:

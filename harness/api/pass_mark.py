@@ -9,11 +9,16 @@ from harness.report.cells import Cell
 
 
 def fail_under(cells: Iterable[Cell], accuracy: float | str) -> list[Cell]:
-    """The cells whose exact match is below `accuracy`, such as 0.9 or "90%". One with nothing scored is among them."""
+    """The cells that do not pass: below `accuracy` (such as 0.9 or "90%"), unfinished, or with unscored samples."""
     least, cells = pass_mark(accuracy), list(cells)
     if not cells:
         raise UsageError("There are no results to hold to --fail-under. Run a model first.")
-    return [cell for cell in cells if not cell.n or Fraction(cell.correct, cell.n) < least]
+    # The samples that fit a window, or that a provider takes, are not a fair draw.
+    return [
+        cell
+        for cell in cells
+        if cell.unfinished or cell.n < sum(cell.counts.values()) or Fraction(cell.correct, cell.n) < least
+    ]
 
 
 def pass_mark(accuracy: float | str) -> Fraction:

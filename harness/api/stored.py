@@ -22,6 +22,7 @@ from harness.report.samples import SampleRow, Shown, failures, sample_rows, show
 from harness.report.sections import Section, sections, task_order
 from harness.report.summary import Summary, summaries
 from harness.report.text import as_json, printable
+from harness.report.unfinished import why_unfinished
 from harness.store import Stored, find_runs
 
 TABLES = ("cells", "summary", "pairs", "samples")
@@ -40,7 +41,13 @@ class Report:
             tags = {name for stored in self._loaded for score in stored.scores.values() for name in score.tags}
             if tag not in tags:
                 raise UsageError.unknown("tag", tag, sorted(tags))
-        return [cell for stored in self._loaded for cell in summarize(stored, stored.scores.values(), tag)]
+        # A run with no reply has no cell, so the others speak for it.
+        beside = next(filter(None, (why_unfinished(stored) for stored in self._loaded if not stored.scores)), "")
+        return [
+            cell
+            for stored in self._loaded
+            for cell in summarize(stored, stored.scores.values(), tag, why_unfinished(stored) or beside)
+        ]
 
     def rows(self, table: str = "cells", *, by: str | None = None) -> list[dict[str, Any]]:
         """The cells, summary, pairs or samples, as `pandas.DataFrame` takes them."""

@@ -1,7 +1,6 @@
 """The `harness` command: its exit statuses, and where its messages go."""
 
 import gc
-import io
 import logging
 import os
 import signal
@@ -13,6 +12,7 @@ from cyclopts import CycloptsError
 from harness.cli import lab  # noqa: F401  (It adds its commands to the app.)
 from harness.cli.commands import INCOMPLETE, WRONG_USAGE, app
 from harness.cli.mistakes import explain
+from harness.cli.pipes import guard_streams
 from harness.core import UsageError
 from harness.report.text import printable
 
@@ -29,8 +29,7 @@ def main() -> None:
     log.addHandler(Messages())
     log.setLevel(logging.INFO)
     log.propagate = False
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+    guard_streams()
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     words = [*sys.argv[2:], "--help"] if sys.argv[1:2] == ["help"] else sys.argv[1:]
@@ -43,8 +42,6 @@ def main() -> None:
     except KeyboardInterrupt:
         log.error("Interrupted.")
         status = INCOMPLETE
-    except BrokenPipeError:  # as after `| head`
-        os._exit(0)
     except OSError as error:
         log.error("Error: %s. Stored replies are kept.", error)
         os._exit(INCOMPLETE)

@@ -14,6 +14,7 @@ from cyclopts import App, Parameter
 import harness
 from harness.cli import views
 from harness.cli.flags import Budget, Completion, Fresh, Json, Models, Out, Steps, Tasks
+from harness.cli.pipes import reader_left
 from harness.core import UsageError
 from harness.extras import needing_extra
 from harness.report.text import as_json, printable
@@ -28,7 +29,8 @@ WRONG_USAGE, INCOMPLETE, BELOW_MARK = 2, 3, 4
 
 Gate = Callable[[list["Cell"]], int]
 FailUnder = Annotated[
-    str | None, Parameter(help="Exit with status 4 if accuracy at any task and length is below this, such as 90%.")
+    str | None,
+    Parameter(help="Exit with 0 only if every sample is scored, and every task and length reaches this, such as 90%."),
 ]
 
 
@@ -70,6 +72,8 @@ def run(
     Example: harness run --model gpt --task general_finite --length 8..512
     """
     problems, gate = tasks.problems(samples), _gate(fail_under)
+    if dry_run and gate:
+        raise UsageError("A dry run scores nothing, so it cannot pass --fail-under. Leave out one of the two.")
     if dry_run:
         estimates = harness.dry_run(model, problems, batch=batch, fresh=fresh, out=out)
         _show(estimates, json, lambda rows: views.estimates(rows, budget))
@@ -150,10 +154,9 @@ def report(
     if page:
         stored.save_html(page, overwrite=force)
         log.info("Wrote %s.", page)
-    status = gate(stored.cells(by)) if gate else 0
     if text:
         print(text)
-    return status
+    return gate(stored.cells(by)) if gate else 0
 
 
 @app.command(sort_key=3.5)
@@ -195,6 +198,8 @@ def sample(
     problems = tasks.problems(count, purpose="run" if json else "example")
     for row in harness.sample(problems, chat=not completion, steps=steps):
         print(msgspec.json.encode(row).decode() if json else printable(views.problem(row)))
+        if reader_left():
+            break
 
 
 @app.command(sort_key=5)
@@ -307,10 +312,16 @@ def _gate(mark: str | None) -> Gate | None:
     least = pass_mark(mark)
 
     def status(cells: "list[Cell]") -> int:
-        below = harness.fail_under(cells, mark)
-        log.warning("%s", views.gate(cells, below, float(least)))
+        sys.stdout.flush()
+        failed = harness.fail_under(cells, mark)
+        log.warning("%s", views.gate(cells, failed, float(least)))
         # A verdict on part of the samples is no verdict.
-        return INCOMPLETE if any(cell.counts["error"] for cell in cells) else BELOW_MARK if below else 0
+        if any(cell.unfinished or cell.counts["error"] for cell in failed):
+            return INCOMPLETE
+        if not failed and reader_left():
+            log.warning("Incomplete: the pipe closed before the results were written. Send them to a file instead.")
+            return INCOMPLETE
+        return BELOW_MARK if failed else 0
 
     return status
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from harness.backends import ALIASES, PROVIDERS, split_model
+from harness.core import Status
 from harness.models import ARCHITECTURES
 from harness.report.text import WIDTH, dollars, table, wrapped
 
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
     from harness.report.samples import Shown
     from harness.runner.estimate import Estimate
 
+UNSCORED: dict[Status, str] = {
+    "overflow": "{} prompts did not fit the window, and the rest are no fair draw. Use a shorter --length.",
+    "rejected": "{} prompts were rejected, and the rest are no fair draw. `report --table samples --csv` says why.",
+    "error": "Incomplete: {} samples have no reply. Repeat the command that asked for them.",
+}
+
 
 def cells(rows: list["Cell"]) -> str:
     from harness.report.grid import grid
@@ -23,15 +30,19 @@ def cells(rows: list["Cell"]) -> str:
     return grid(rows)
 
 
-def gate(cells: list["Cell"], below: list["Cell"], least: float) -> str:
-    lines = [f"{len(below):,} of {len(cells):,} cells are below {100 * least:g}%{':' if below else '.'}"]
-    for cell in below:
+def gate(cells: list["Cell"], failed: list["Cell"], least: float) -> str:
+    if not failed:
+        return f"Every cell reaches {100 * least:g}%."
+    lines = [f"{len(failed):,} of {len(cells):,} cells do not pass the mark of {100 * least:g}%:"]
+    for cell in failed:
         place = ", ".join([cell.model, cell.task, *cell.slice.values(), f"length {cell.length:,}"])
-        lines.append(f"  {place}: " + (f"{cell.correct:,} of {cell.n:,} right" if cell.n else "nothing scored"))
-    if left_out := sum(cell.counts["overflow"] + cell.counts["rejected"] for cell in cells):
-        lines.append(f"{left_out:,} samples overflowed or were rejected, and do not count.")
-    if errors := sum(cell.counts["error"] for cell in cells):
-        lines.append(f"Incomplete: {errors:,} samples have no reply.")
+        facts = [f"{cell.correct:,} of {cell.n:,} right" if cell.n else "nothing scored"]
+        facts += [f"{count:,} {status}" for status, count in cell.counts.items() if count and status in UNSCORED]
+        lines.append(f"  {place}: {', '.join(facts + ['unfinished'] * bool(cell.unfinished))}")
+    for status, message in UNSCORED.items():
+        if count := sum(cell.counts[status] for cell in failed):
+            lines.append(message.format(f"{count:,}"))
+    lines += dict.fromkeys(f"Incomplete: {cell.unfinished}" for cell in failed if cell.unfinished)
     return "\n".join(lines)
 
 

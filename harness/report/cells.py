@@ -46,15 +46,18 @@ class Cell(Struct):
     slice: dict[str, str]  # the tag and its range, in a report by tag
     metrics: dict[str, float] = {}  # the means of the task's other figures, such as its ceiling
     overall: dict[str, float] = {}  # the task's figures for the run as a whole, such as DepthScore
+    unfinished: str = ""  # why the results that it is part of are not whole, and the next step
 
 
-def summarize(stored: Stored, scores: Iterable[Score], by: str | None = None) -> list[Cell]:
+def summarize(stored: Stored, scores: Iterable[Score], by: str | None = None, unfinished: str = "") -> list[Cell]:
     groups = grouped(scores, lambda score: (score.length, bucket(score.tags.get(by)) if by else (0, "")))
     cells = [_cell(stored, groups[key], {by: key[1][1]} if by else {}) for key in sorted(groups)]
     if not by and (task := BUILT_IN.get(stored.run.task) or all_tasks().get(stored.run.task)):
         overall = task.overall({cell.length: cell.accuracy for cell in cells if cell.accuracy is not None})
         for cell in cells:
             cell.overall = overall
+    for cell in cells:
+        cell.unfinished = unfinished
     return cells
 
 

@@ -1,6 +1,4 @@
-"""Gets replies for a list of samples: from the store, from waiting batches, and then from the model."""
-
-from collections.abc import Iterable
+"""Gets replies for the samples that the store lacks: from waiting batches, and then from the model."""
 
 from harness.backends.faults import Fault
 from harness.runner.batch import Batcher
@@ -8,8 +6,7 @@ from harness.runner.live import Live
 from harness.runner.session import Session, Work
 
 
-async def collect(session: Session, asked: Iterable[Work], batch: bool = False) -> None:
-    work = session.lacking(asked)
+async def collect(session: Session, work: list[Work], batch: bool = False) -> None:
     session.progress.total += len(work)
     api = session.backend.batches()
     # Even a live run waits for earlier batches, or it would pay for their samples twice.

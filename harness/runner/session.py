@@ -35,7 +35,7 @@ class Session:
         self.gate = Gate(self.concurrency, self.budget)
         self.progress = Progress("replies")
         self.runs: dict[str, Stored] = {}
-        self._writers: dict[str, Writer] = {}
+        self.writers: dict[str, Writer] = {}
         self.asked: dict[str, list[str]] = {task.name: [] for task in problems.tasks}
         self.reused = self.received = 0
         self.misconfigured = False  # whether the gate closed for something that the user must mend
@@ -61,7 +61,9 @@ class Session:
                 if dry:
                     stored.load()
                 else:
-                    self._writers[task.name] = cleanup.enter_context(stored.writing())
+                    # Once any task has a reply, a task with none must stay on record as unfinished.
+                    writing = stored.writing(keep_empty=lambda: bool(self.reused or self.received))
+                    self.writers[task.name] = cleanup.enter_context(writing)
             self._styles = {task.name: self.problems.style(task, self.backend.chat) for task in self.problems.tasks}
             if isinstance(self.backend, Mock):
                 self.backend.tasks = [(task, self._styles[task.name]) for task in self.problems.tasks]
@@ -110,7 +112,7 @@ class Session:
         if record.reply.status == "overflow":
             record.reply.window = self.backend.window or record.reply.window
         try:
-            self._writers[task].append(record)
+            self.writers[task].append(record)
         except OSError as error:
             self.gate.close(str(unwritable(self.runs[task].path, error)))
             return False
