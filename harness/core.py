@@ -102,6 +102,7 @@ class Gold(Struct, omit_defaults=True):
     odds: dict[str, float] = {}  # Where the prompt cannot settle its one name: the probability of each value.
     ceiling: float | None = None  # the best chance of naming the true state, where the prompt may not settle it
     reveals: Reveals | None = None
+    nouns: Sequence[str] = ()  # the words that the format puts around a value, as in "is on floor 3"
 
     def accepts(self, state: Mapping[str, str]) -> bool:
         if self.odds:

@@ -1,5 +1,6 @@
 """Loads the Jinja templates, which hold every word that a model reads."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,12 @@ def say(parts: Mapping[str, Any], format: str, macro: str, *arguments: object) -
 def state_opening(say: Callable[..., str], name: str) -> str:
     """The start of a state whose first variable has this name, up to its value."""
     return say("holds", name, "\0").partition("\0")[0].rstrip()
+
+
+def nouns_in(wording: str, terms: Collection[str] = ()) -> tuple[str, ...]:
+    """The words with which a format states a value, less its names and values. A reply may use them too."""
+    own = {term.lower() for term in terms}
+    return tuple(word for word in dict.fromkeys(re.findall(r"\b[^\W\d]+\b", wording.lower())) if word not in own)
 
 
 def last_edit(format: str, built_in: Collection[str]) -> int:

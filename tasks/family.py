@@ -11,7 +11,7 @@ from random import Random
 from typing import ClassVar
 
 from harness.core import Gold, Reveals, Sample, Slot, Step, Style, Tags, Task, UsageError, digest
-from harness.prompts import Templates, last_edit, say, state_opening
+from harness.prompts import Templates, last_edit, nouns_in, say, state_opening
 from harness.tasks.draws import Draws
 from harness.tasks.question import EXAMPLE_LENGTH, OPTIONS, Question, Shots
 
@@ -43,6 +43,7 @@ class Words:
         self.hash = templates.hash
         self.say: Callable[..., str] = lru_cache(maxsize=1 << 14)(self._say)
         self.question = lru_cache(maxsize=256)(self._question)
+        self.nouns = nouns_in(f"{self.say('holds', '0', '0')} {self.parts['placeholder']}")
 
     def state(self, state: State) -> str:
         return " ".join(self.say("holds", *fact) for fact in state.items())
@@ -165,6 +166,7 @@ class Family(Task):
         words = self._words(style)
         problem = self.make(slot.length, slot.split, Draws(key), words)
         gold = problem.gold
+        gold.nouns = words.nouns
         if style.mode != "generate":
             options = self._options(gold, problem.program)
             gold.choices, gold.right_choice = list(map(words.state, options)), options.index(gold.state)

@@ -1,8 +1,6 @@
 """How replies are read. The expected readings are model-labelled."""
 
-import copy
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from harness import Problems, read_answer, sample
+from harness import Problems, Report, export, read_answer, sample, score
 from harness.core import Gold, Reply
-from harness.scoring.answer import read_state
-from harness.scoring.claims import claims_about
+from harness.scoring.reasoning import MARKS
 from harness.scoring.score import read, wilson
 from harness.tasks.statebench.wording import FORMATS
+
+from conftest import ROOT, cli
 
 CASES = [json.loads(line) for line in (Path(__file__).parent / "fixtures/replies.jsonl").read_text().splitlines()]
 BOTH = {"a": "3", "b": "7"}
@@ -26,7 +25,7 @@ BOTH = {"a": "3", "b": "7"}
 @pytest.mark.parametrize("case", CASES, ids=[case["case"] for case in CASES])
 def test_reference_replies(case):
     reply = Reply("truncated" if case["finish_reason"] == "length" else "ok", case["reply"] or "")
-    assert read(reply, Gold(dict.fromkeys(case["asked"], "0"), 0)) == (case["status"], case["read"])
+    assert read(reply, Gold(dict.fromkeys(case["asked"], "0"), 0))[:2] == (case["status"], case["read"])
 
 
 @pytest.mark.parametrize(
@@ -169,7 +168,7 @@ CHOICES = Gold(BOTH, 1 / 3, ["a ?= 7; b ?= 3;", "a ?= 3; b ?= 7;", "a ?= 3; b ?=
     ],
 )
 def test_ways_to_pick_an_option(reply):
-    assert read(Reply("ok", reply), CHOICES) == ("ok", BOTH)
+    assert read(Reply("ok", reply), CHOICES)[:2] == ("ok", BOTH)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +180,7 @@ def test_ways_to_pick_an_option(reply):
     ],
 )
 def test_no_option_picked(reply):
-    assert read(Reply("ok", reply), CHOICES) == ("unparsed", {})
+    assert read(Reply("ok", reply), CHOICES)[:2] == ("unparsed", {})
 
 
 @pytest.mark.parametrize(
@@ -194,11 +193,11 @@ def test_no_option_picked(reply):
     ],
 )
 def test_a_base_model_is_read_up_to_the_end_of_its_first_state(status, text, expected):
-    assert read(Reply(status, text), Gold(BOTH, 0, cue="a ?=")) == expected
+    assert read(Reply(status, text), Gold(BOTH, 0, cue="a ?="))[:2] == expected
 
 
 def test_options_are_ranked_by_mean_log_probability():
-    assert read(Reply("ok", logprobs=[(-4.0, 2), (-6.0, 6), (-5.0, 2)]), CHOICES) == ("ok", BOTH)
+    assert read(Reply("ok", logprobs=[(-4.0, 2), (-6.0, 6), (-5.0, 2)]), CHOICES)[:2] == ("ok", BOTH)
 
 
 PIECES = [
@@ -233,12 +232,13 @@ def test_any_text_may_come_before_the_answer(text, a, b):
 def test_repetitive_replies_do_not_stall_the_reader():
     """Quadratic work on any of these would take hours."""
     units = [*PIECES, "a, ", "a = ", "3 (", "a is ", "answer: ", "answer\n", "| a ", "a | 3\n", "<think>", "~~", "3, "]
+    units += ["wait. ", "final state:\n", "a = 3\n", "so far ", "B. ", "0 1 ", "a = 3 or ", "analysis"]
     script = f"""
 from harness.core import Gold, Reply
 from harness.scoring.score import read
 for unit in {units!r}:
-    for start in ("", "ANSWER: a = "):
-        read(Reply("ok", start + unit * 60_000), Gold({BOTH!r}, 0, ["a ?= 3; b ?= 7;"], 0))
+    for start in ("", "ANSWER: a = ", "ANSWER: a = 3; b = 7\\n"):
+        read(Reply("ok", start + unit * 30_000), Gold({BOTH!r}, 0, ["a ?= 3; b ?= 7;"], 0))
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=200)
 
@@ -316,8 +316,215 @@ def test_the_quick_reading_of_the_line_asked_for_agrees_with_the_full_one(data):
     frame = data.draw(st.sampled_from(["ANSWER: {}", "ANSWER: {}.", "**ANSWER:** {};\n", "**ANSWER: {}** \r\n"]))
     between, equals = data.draw(st.sampled_from(["; ", ", "])), data.draw(st.sampled_from([" = ", "=", " =", "= "]))
     line = frame.format(between.join(map(equals.join, given.items())))
-    quick = claims_about(tuple(state), words)
-    full = copy.copy(quick)
-    full.as_asked = re.compile("(?!)")
-    assert quick.as_asked.fullmatch(line.rstrip())
-    assert read_state(f"{above}\n{line}", quick) == read_state(f"{above}\n{line}", full)
+    gold = Gold(state, 0, words=words)
+    # A line of dashes after the answer sends it the long way. The first tag closes any reasoning that is open.
+    for end in ("", "\n---"):
+        assert read(Reply("ok", f"{above}</think>{above.replace('<think>', '')}\n{line}{end}"), gold) == (
+            "ok",
+            given,
+            "answer_line",
+        )
+
+
+@pytest.mark.parametrize(("opening", "closing"), MARKS)
+def test_reasoning_is_never_read(opening, closing):
+    assert read_answer(f"{opening or ''}ANSWER: {WRONG}\n{closing}So {RIGHT}.", "ab") == BOTH
+    assert read_answer(f"ANSWER: {RIGHT}\n{closing}That was hard.", "ab") == {}
+    if opening:
+        assert read_answer(f"{opening}\nANSWER: {RIGHT}", "ab") == {}
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (f"analysisTry it.\nANSWER: {WRONG}\nOnce more.assistantfinalANSWER: {RIGHT}", BOTH),
+        (f"analysisTry it.\nANSWER: {RIGHT}", {}),
+        (f"finalANSWER: {RIGHT}", BOTH),
+        (f"analysis of the swaps gives this.\nANSWER: {RIGHT}", BOTH),
+        (f"Here is my thought process: swap them.\nANSWER: {RIGHT}", BOTH),
+    ],
+)
+def test_marks_that_are_plain_words(reply, expected):
+    assert read_answer(reply, "ab") == expected
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "Tell me if I missed a step!",
+        "If this is wrong, say so and I will redo it.",
+        "I may have misread a line, so do check.",
+        "Sorry for the earlier mistake.",
+        f"To repeat, the final answer is {RIGHT}.",
+        "Wait, I made a mistake. No, it was right after all.",
+        "Note: I initially misread line 4.",
+        "I cannot run code, so this was traced by hand.",
+        "Wait, let me check line 3, which gives a = 5. Yes, that is fine.",
+        f"Had the last swap been skipped, the answer would be {WRONG}.",
+        r"The final answer is $\boxed{3}$",
+    ],
+)
+def test_talk_after_the_answer_line_leaves_it(after):
+    assert read(Reply("ok", f"ANSWER: {RIGHT}\n\n{after}"), Gold(BOTH, 0)) == ("ok", BOTH, "answer_line")
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        *((text, {}) for text in ["Scratch that.", "I missed a swap.", "I don't think that's right."]),
+        *((text, {}) for text in ["Please ignore the answer above.", "Edit: a and b should be swapped."]),
+        *(
+            (text, {"a": "3", "b": "9"})
+            for text in ["Actually, b = 9.", "b should be 9, not 7.", "Oops, I meant b = 9"]
+        ),
+        ("Actually, b = 9. Yes, that's right.", {"a": "3", "b": "9"}),
+        ("Wait, in step 12 b becomes 9.", {"a": "3", "b": "9"}),
+        ("Let me check.\n- a = 7\n- b = 3", {"a": "7", "b": "3"}),
+        ("Wait, b isn't 7.", {"a": "3"}),
+        *(
+            (text, {"a": "7", "b": "3"})
+            for text in [WRONG, f"So {WRONG}.", rf"\boxed{{{WRONG}}}", f"Final state: {WRONG}"]
+        ),
+    ],
+)
+def test_what_overrules_the_answer_line(after, expected):
+    assert read_answer(f"ANSWER: {RIGHT}\n\n{after}", "ab") == expected
+
+
+@pytest.mark.parametrize(
+    ("after", "stands"),
+    [
+        *((text, True) for text in ["Did I miss anything?", "Option A has a = 7. That is wrong.", "C is incorrect."]),
+        *((text, False) for text in ["Actually B doesn't fit.", "Sorry, I meant C.", "I'm changing my answer to C."]),
+    ],
+)
+def test_what_overrules_a_letter(after, stands):
+    assert (read(Reply("ok", f"ANSWER: B\n\n{after}"), CHOICES).state == BOTH) == stands
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"One might think the answer is {RIGHT}, but that is wrong.",
+        f"Wrong answer: {RIGHT}",
+        f"Is it {RIGHT}? No.",
+        f"So far: {RIGHT}",
+        f"{RIGHT}\n\nThere are too many steps to follow.",
+        f"Final values: {RIGHT}\n\nI lost track, though.",
+        f"{RIGHT}\n\nANSWER: unknown",
+    ],
+)
+def test_a_state_that_is_not_offered_as_the_answer(reply):
+    assert read_answer(reply, "ab") == {}
+
+
+ROW = Gold({"row": "0010110"}, 0, bits=True)
+PRODUCT = Gold({"product": "bca"}, 0, words=["abc", "bca", "cab"])
+LIKELIEST = Gold({"b": "5"}, 0)
+HANDS = Gold({"Ann": "raised", "Bo": "lowered", "Cy": "raised"}, 0, words=["raised", "lowered"])
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply", "right"),
+    [
+        (ROW, "0010110", True),
+        (ROW, "The row 3 steps after the last one shown is **0010110**.", True),
+        (ROW, "Step 1: 1110000\nStep 2: 0010110", True),
+        (ROW, "Step 1: 0010110\nStep 2: 1110000", False),
+        (PRODUCT, "cab * cab = bca", True),
+        (PRODUCT, "The product is cab. Its inverse is bca.", False),
+        (PRODUCT, "The product is bca.\n\nANSWER: product = bcc", False),
+        (LIKELIEST, "The last statement is most likely to print **5**.", True),
+        (LIKELIEST, "ANSWER: b = 5 (50%)\n\nBut b = 3 is also possible.", True),
+        (LIKELIEST, "b = 3 with probability 3/4.\nb = 5 with probability 1/4.", False),
+        (LIKELIEST, "c is 5", False),
+        (HANDS, "Ann and Cy have their hands raised, while Bo's hand is lowered.", True),
+        (HANDS, "In round 8, Ann and Cy raise their hands, and everyone else keeps theirs lowered.", True),
+        (HANDS, "Ann raises her hand, and everyone else keeps theirs lowered.", False),
+        (HANDS, "**Raised:** Ann, Cy\n**Lowered:** Bo", True),
+    ],
+)
+def test_prose_about_other_kinds_of_value(gold, reply, right):
+    assert (read(Reply("ok", reply), gold).state == gold.state) == right
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply", "read_by"),
+    [
+        (Gold(BOTH, 0), Reply("ok", f"**Answer:** {RIGHT}\nThanks!"), "answer_line"),
+        (Gold(BOTH, 0), Reply("ok", f"The answer is {RIGHT}."), "marked"),
+        (Gold(BOTH, 0), Reply("ok", r"\boxed{3, 7}"), "boxed"),
+        (Gold(BOTH, 0), Reply("ok", "So a is 3 and b is 7."), "closing_state"),
+        (Gold(BOTH, 0), Reply("ok", f"Final state: {RIGHT}\nIt was a swap. Easy. Short. Neat."), "conclusion"),
+        (Gold(BOTH, 0), Reply("ok", "ANSWER: a = 3; b = 9\nCorrection: b = 7"), "correction"),
+        (Gold(BOTH, 0), Reply("ok", f"ANSWER: {RIGHT}\nThat is wrong."), None),
+        (Gold(BOTH, 0), Reply("truncated", f"ANSWER: {RIGHT}"), None),
+        (Gold(BOTH, 0, cue="a ?="), Reply("ok", " 3; b ?= 7;"), "continuation"),
+        (CHOICES, Reply("ok", "ANSWER: B"), "answer_line"),
+        (CHOICES, Reply("ok", "This matches option B."), "named_option"),
+        (CHOICES, Reply("ok", f"ANSWER: {RIGHT}"), "option_text"),
+        (CHOICES, Reply("ok", logprobs=[(-2.0, 1), (-1.0, 1), (-3.0, 1)]), "loglik"),
+    ],
+)
+def test_a_reading_names_its_extractor(gold, reply, read_by):
+    assert read(reply, gold)[1:] == (BOTH if read_by else {}, read_by)
+
+
+def scored(problems, forms):
+    """Answers each problem rightly in one of the forms: a frame, and the form of a fact."""
+    export(problems, "problems.jsonl")
+    replies = [
+        {"id": row["id"], "reply": frame.format("; ".join(fact.format(*item) for item in row["state"].items()))}
+        for row, (frame, fact) in zip(sample(problems), forms, strict=True)
+    ]
+    Path("replies.jsonl").write_text("\n".join(map(json.dumps, replies)))
+    return score("replies.jsonl", "problems.jsonl").rows[0]
+
+
+@pytest.mark.parametrize(
+    ("fact", "accuracy"), [("{} = floor {}", 1), ("{} lives above floor {}", 1), ("{} = beyond floor {}", 0)]
+)
+def test_a_format_s_nouns_come_from_its_template(fact, accuracy):
+    rooms = (ROOT / "prompts/statebench/rooms.jinja").read_text(encoding="utf-8")
+    Path("floors.jinja").write_text(rooms.replace("is in room", "lives above floor"), encoding="utf-8")
+    problems = Problems("general_finite", length=16, samples=1, format="floors.jinja")
+    assert scored(problems, [("ANSWER: {}", fact)]).accuracy == accuracy
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        *((f"ANSWER: pump = {value}", {"pump": "7"}) for value in ["pattern 7", "magic number 7", "floor 7", "7%"]),
+        ("The pump light shows pattern 7.", {"pump": "7"}),
+        *((f"ANSWER: pump = {value}", {}) for value in ["not pattern 7", "about 7", "next to pattern 7"]),
+    ],
+)
+def test_a_record_with_no_nouns_takes_a_word_before_the_value_for_one(reply, expected):
+    assert read_answer(reply, ["pump"]) == expected
+
+
+def test_reports_show_how_much_rests_on_leniency():
+    forms = [("ANSWER: {}", "{} = {}")] * 2 + [("So {}.", "{} is {}"), ("No idea.", "")]
+    problems = Problems("general_finite", length=16, samples=4)
+    cell = scored(problems, forms)
+    assert (cell.accuracy, cell.as_asked) == (0.75, 0.5)
+    rows = Report().rows("samples")
+    assert [row["read_by"] for row in rows] == ["answer_line", "answer_line", "closing_state", None]
+    assert "read by closing_state" in cli(f"show {rows[2]['id']}").stdout
+    assert "as asked" in cli("report").stdout and "as_asked" in cli("report --csv").stdout
+    for flags in ("--markdown", "--table summary"):
+        assert "50% as asked" in cli(f"report {flags}").stdout
+    cli("report --html report.html")
+    assert "50%\xa0as\xa0asked" in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("mode", ["generate", "choice", "loglik"])
+def test_replies_that_are_all_as_asked_need_no_remark(mode):
+    assert "as asked" not in cli(f"run --model mock --task soluble --length 16 --samples 2 --mode {mode}").stdout
+    assert Report().rows("cells")[0]["as_asked"] == 1
+
+
+def test_a_long_answer_line_that_goes_astray_at_its_end_does_not_stall_the_reader():
+    names = [f"C{number}" for number in range(90)]
+    reply = "ANSWER: " + "; ".join(f"{name} = red" for name in names) + ", I think"
+    assert read_answer(reply, names, ["red", "blue"]) == dict.fromkeys(names, "red")

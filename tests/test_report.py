@@ -250,7 +250,10 @@ def assert_made_again(folder, count):
     for stored in find_runs([Path(folder)]):
         for line in commands(stored.load()):
             subprocess.run(line, shell=True, check=True, capture_output=True, env=environment)
-    assert sorted(records(folder), key=str) == sorted(records(), key=str) and len(records()) == count
+    first, again = records(folder), records()
+    for record in first + again:
+        record["gold"].pop("nouns", None)  # An earlier release stored none.
+    assert sorted(first, key=str) == sorted(again, key=str) and len(again) == count
 
 
 def test_the_commands_for_imported_replies_and_for_another_split():

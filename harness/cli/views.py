@@ -54,11 +54,12 @@ def stored_sample(sample: "Shown") -> str:
         [name, gold, sample.answer.get(name, "-"), "" if sample.correct or sample.answer.get(name) == gold else "wrong"]
         for name, gold in sample.gold.items()
     ]
+    outcome = f"outcome: {sample.outcome}" + f", read by {sample.read_by}" * bool(sample.read_by)
     parts = [
         (sample.id, f"{model}\n{sample.format} format, {sample.mode} mode, length {sample.length:,}\n{sample.folder}"),
         ("prompt", sample.prompt or wrapped(f"(Not shown. {sample.why_no_prompt})")),
         *sample.parts(),
-        (f"outcome: {sample.outcome}", table(rows if sample.answer else [row[:2] for row in rows], width=None)),
+        (outcome, table(rows if sample.answer else [row[:2] for row in rows], width=None)),
     ]
     return "\n".join(f"--- {heading}\n{text}" for heading, text in parts)
 

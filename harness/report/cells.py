@@ -9,7 +9,7 @@ from typing import Any, get_args
 from msgspec import Struct
 
 from harness.core import Mode, Status, grouped
-from harness.scoring.score import SCORED, Score, wilson
+from harness.scoring.score import AS_ASKED, SCORED, Score, wilson
 from harness.store import Stored
 from harness.tasks import BUILT_IN, all_tasks
 
@@ -44,6 +44,7 @@ class Cell(Struct):
     caveat: str
     folder: str
     slice: dict[str, str]  # the tag and its range, in a report by tag
+    as_asked: float | None  # the share of the samples that count whose answer had the form that was asked for
     metrics: dict[str, float] = {}  # the means of the task's other figures, such as its ceiling
     overall: dict[str, float] = {}  # the task's figures for the run as a whole, such as DepthScore
     unfinished: str = ""  # why the results that it is part of are not whole, and the next step
@@ -87,6 +88,7 @@ def _cell(stored: Stored, scores: list[Score], slice: dict[str, str]) -> Cell:
         high=high,
         variable_accuracy=fmean(score.variable_accuracy for score in scored) if scored else None,
         chance=float(f"{fmean(score.chance for score in scored or scores):.12g}"),
+        as_asked=fmean(score.read_by in AS_ASKED for score in scored) if scored else None,
         counts={status: counts[status] for status in STATUSES},
         input_tokens=sum(score.input_tokens for score in scores),
         output_tokens=sum(score.output_tokens for score in scores),

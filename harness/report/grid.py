@@ -52,6 +52,7 @@ def _rows(cells: list[Cell]) -> Iterator[list[str]]:
             label: lambda cell: "-" if cell.accuracy is None else f"{cell.accuracy:.2f}",
             "  95% interval": lambda cell: f"{cell.low:.2f}-{cell.high:.2f}" if cell.n else "",
             "  per variable": lambda cell: f"{cell.variable_accuracy:.2f}" if cell.n else "",
+            "  as asked": _as_asked,
             "  scored": lambda cell: str(cell.n) if uneven else "",
         }
         if (metrics := dict.fromkeys(name for cell in line.values() for name in cell.metrics)).keys() & PER_VALUE:
@@ -61,6 +62,11 @@ def _rows(cells: list[Cell]) -> Iterator[list[str]]:
             yield [name, *(show(line[length]) if length in line else "" for length in lengths)]
         for status in STATUSES[1:]:
             yield [f"  {status}", *(str(line[n].counts[status] or "") if n in line else "" for n in lengths)]
+
+
+def _as_asked(cell: Cell) -> str:
+    """Only where some reply was not, so it must not round to 1."""
+    return "" if cell.as_asked is None or cell.as_asked == 1 else f"{min(cell.as_asked, 0.99):.2f}"
 
 
 def _metric(name: str, cell: Cell) -> str:

@@ -24,6 +24,7 @@ class SampleRow(Struct):
     variable_accuracy: float | None
     gold: dict[str, str]
     answer: dict[str, str]  # as read from the reply
+    read_by: str | None  # the extractor that found it
     tags: Tags
     reply: str
     detail: str
@@ -105,6 +106,7 @@ def _row(stored: Stored, record: Record) -> SampleRow:
         variable_accuracy=score.variable_accuracy if counts else None,
         gold=record.gold.state,
         answer=read(reply, record.gold).state,
+        read_by=score.read_by,
         tags=record.tags,
         reply=reply.text,
         detail=reply.detail,

@@ -23,6 +23,7 @@ class Summary(Struct):
     longest: int | None
     chance: float
     n: int
+    as_asked: float | None
     counts: dict[Status, int]
     cost_usd: float | None
     mock: bool
@@ -44,6 +45,7 @@ def _summary(setting: str, entry: Entry) -> Summary:
     for cell in cells:
         counts.update(cell.counts)
     horizon, low, high = fit(tallies)
+    n = sum(tally.n for tally in tallies)
     return Summary(
         setting=setting,
         label=entry.label,
@@ -55,7 +57,8 @@ def _summary(setting: str, entry: Entry) -> Summary:
         shortest=tallies[0].length if tallies else None,
         longest=tallies[-1].length if tallies else None,
         chance=chance,
-        n=sum(tally.n for tally in tallies),
+        n=n,
+        as_asked=sum(cell.n * (cell.as_asked or 0) for cell in cells) / n if n else None,
         counts=dict(counts),
         cost_usd=total_cost(cell.cost_usd for cell in cells),
         mock=first.mock,

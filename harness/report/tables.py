@@ -1,10 +1,10 @@
 """What the tables say. `markup` writes them out, and the page lays them out itself."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from harness.core import Status, grouped
+from harness.core import grouped
 from harness.report.cells import Cell, total_cost
 from harness.report.pairs import Pair, pairs
 from harness.report.sections import Section
@@ -90,7 +90,7 @@ BUILDERS: dict[str, Callable[[Section], Iterable[Table]]] = {
 
 
 def _horizon(row: Summary) -> Value:
-    remark = _remark(row.counts)
+    remark = _remark(row)
     if not row.n:
         return Value("-", "nothing scored", remark)
     if row.chance >= 0.5:
@@ -110,12 +110,16 @@ def pair_value(pair: Pair) -> Value:
 
 def _accuracy(cell: Cell) -> Value:
     if cell.accuracy is None or cell.low is None or cell.high is None:
-        return Value("-", "", _remark(cell.counts))
-    return Value(f"{100 * cell.accuracy:.1f}", f"{100 * cell.low:.1f}–{100 * cell.high:.1f}", _remark(cell.counts))
+        return Value("-", "", _remark(cell))
+    return Value(f"{100 * cell.accuracy:.1f}", f"{100 * cell.low:.1f}–{100 * cell.high:.1f}", _remark(cell))
 
 
-def _remark(counts: Mapping[Status, int]) -> str:
-    return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count and status != "ok")
+def _remark(row: Cell | Summary) -> str:
+    remarks = [f"{count:,} {status}" for status, count in row.counts.items() if count and status != "ok"]
+    # Replies with no answer at all are counted already.
+    if row.as_asked is not None and round(row.as_asked * row.n) < row.counts["ok"]:
+        remarks.append(f"{min(row.as_asked, 0.99):.0%} as asked")
+    return ", ".join(remarks)
 
 
 def _span(ends: Iterable[str]) -> str:

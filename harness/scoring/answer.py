@@ -1,210 +1,104 @@
-"""Finds a reply's final answer. The last one wins; a hedge or a contradiction earns nothing."""
+"""Reads a reply: takes out its reasoning, tries the extractors in order, and heeds what follows the answer."""
 
-import re
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
-from harness.scoring.claims import UNSURE, Claim, Claims
-from harness.scoring.clean import plain, sentences, without_reasoning
-
-_IS = r" ?(?:[:=]|(?:is|are|(?:would|should|will|must) be)\b ?:?|$)"
-MARKER = re.compile(
-    r"(?P<explicit>^\W{0,8}(?:(?:my|the|final|correct|corrected|revised|updated) ){0,3}answer"
-    r"(?: ?\([^()]{0,40}\))? ?(?:[:=→]|- |$))"
-    rf"|(?P<firm>\b(?:final|correct|corrected|revised|right) (?:answer|option|choice){_IS})"
-    rf"|(?:^(?:final|result|conclusion)|\banswer|\b(?:final|correct) (?:result|state|values|positions|colou?rs)){_IS}"
+from harness.scoring import cues
+from harness.scoring.claims import Claims
+from harness.scoring.extractors import (
+    FOR_LETTERS,
+    FOR_STATES,
+    Extractor,
+    boxed,
+    closing_state,
+    conclusion,
+    is_whole,
+    marked,
 )
-RETRACTION = re.compile(
-    r"\b(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct))|\bi made (?:a mistake|an error)"
-    r"|\bi (?:missed|mis(?!s)[\w-]*)|^(?:correction\b|corrected:|edit:)|\bscratch that"
-    r"|\bfor (?:the|my) (?:mistake|error)"
-)
-DOUBT = re.compile(r"(?:but |no, |oh,? |hmm,? )?(?:actually|wait|sorry|oops|on second thoughts?)\b")
-NOT_FINAL = re.compile(
-    r"\b(?:initial|start|begin|original|before|previous|earlier|if\b|suppose|example|not\b|cannot|paint\b)|n't"
-)
-UNFINISHED = re.compile(r"\b(?:can't|cannot|unable|continu|next|remaining|step \d|give up|so on)|←")
-ALTERNATIVE = re.compile(
-    r"\W{0,4}(?:or|alternatively|another possibility|(?:but )?(?:it|this|the answer) (?:could|might|may)(?: also)?)\b"
-)
-SAME_AS_BEFORE = re.compile(r"\W*(?:see|as|same as|as (?:stated|given|shown)) above")
-SIGN_OFF = 2  # sentences that may follow an unmarked answer
-
-# `plain` puts § before a lone capital. Not the article "A", or a variable that is being given a value.
-_LETTER = (
-    r"§([a-h])(?! ?[=←→]| ?(?:is|:) -?\d)(?:(?<!a)|(?! (?!is\b|because|since|as\b|or\b|and\b|with\b|match|seems)[a-z]))"
-)
-_FILLER = "the|correct|right|option|choice|letter|is|probably|likely|most|i|think|believe|my|best|guess|it|s|should|be"
-_OPTION = rf"(?:[^\w§]|\b(?:{_FILLER})\b){{0,24}}?"
-PICK = re.compile(rf"{_OPTION}(?:{_LETTER}|\b([a-h])\W{{0,4}}$)")
-SECOND_PICK = re.compile(rf"(?:[^\w:.§]|\b(?:{UNSURE}|and|it|option|but|also|be)\b){{0,20}}?{_LETTER}")
-DISCUSSED = re.compile(r"§[a-h] is (?!(?:the )?(?:correct|right))")
-UNMARKED_PICK = re.compile(
-    r"(?:^(?:only )?|\b(?:choose|pick|select|go with|matches|corresponds to|should be|(?:option|choice|one) is"
-    r"|(?:so|thus|therefore|hence),?(?= option)))"
-    rf"{_OPTION}{_LETTER}(?=[)\] ]{{0,3}}(?:[.!,]|$|matches|is (?:the )?(?:correct|right)))"
-)
+from harness.scoring.grammar import Grammar, Values, agreed
+from harness.scoring.letters import LETTERS, OPTION
+from harness.scoring.markup import plain
+from harness.scoring.reasoning import without_reasoning
 
 
-class Section(NamedTuple):
-    """What follows one marker, up to the next."""
-
-    kind: Literal["explicit", "weak", "retraction"]
-    sentences: list[str]
+class Answer(NamedTuple):
+    state: dict[str, str]
+    read_by: str | None  # With no state, it still tells an answer that was hedged or withdrawn from none at all.
 
 
-def read_state(reply: str, claims: Claims) -> dict[str, str]:
-    reply = without_reasoning(reply)
-    # Most replies end on the very line that was asked for, and then nothing above it matters.
-    if exact := claims.as_asked.fullmatch(reply.rstrip().rpartition("\n")[2]):
-        return dict(zip(claims.names, exact.groups(), strict=True))
-    text = sentences(claims.tables_as_claims(claims.closed_up(plain(reply))))
-    partial: list[Claim] = []
-    amended: dict[str, str] = {}
-    for section in _sections(text):
-        found = _opening_claims(section, claims)
-        if _is_blank_form(section) and section.kind != "retraction":
-            continue
-        if _complete(found, claims):
-            return _agreed(found) | amended
-        if section.kind == "weak":
-            partial = partial or found
-        elif section.kind == "explicit":
-            return _agreed(found or partial or _closing_claims(section.sentences, claims)) | amended
-        elif (whole := _closing_claims(section.sentences, claims)) or not _agreed(found):
-            return _agreed(whole)
-        else:  # A correction of some variables leaves the others as they were.
-            amended = _agreed(found) | amended
-    return _agreed(_closing_claims(text, claims) or partial) | amended
+def read_state(reply: str, claims: Claims) -> Answer:
+    return _read(reply, claims, FOR_STATES)
+
+
+def read_letter(reply: str) -> Answer:
+    return _read(reply, LETTERS, FOR_LETTERS)
 
 
 def read_continuation(text: str, claims: Claims, finished: bool = True) -> dict[str, str]:
     """Reads a state in a format's own words. A base model runs on, so its first value for each name counts."""
-    text = claims.closed_up(plain(text)).strip().partition("\n")[0]
-    state: dict[str, str] = {}
-    for name, value, end in claims.first_mentions(text):
-        if finished or end < len(text):
-            state.setdefault(name, value)
-    return state
+    line, ended, _ = plain(text).partition("\n")
+    if not finished and not ended and text[-1:].isalnum():  # The last word may have been cut short.
+        line = line.rpartition(" ")[0]
+    return claims.first_values(line)
 
 
-def read_letters(reply: str) -> set[int]:
-    """The options that a reply picks, counting from 0. More than one is a hedge, or the list copied out."""
-    text = sentences(plain(without_reasoning(reply), mark_capitals=True))
-    for section in _sections(text):
-        said, following, *_ = (*filter(None, section.sentences), "", "")
-        # In "actually, A is close", the letter is only being discussed.
-        if pick := PICK.match(said) if section.kind == "explicit" or not DISCUSSED.search(said) else None:
-            alternative = SECOND_PICK.match(following) if ALTERNATIVE.match(following) else None
-            return _indices([pick, SECOND_PICK.match(said, pick.end()), alternative])
-        if section.kind == "retraction" or (section.kind == "explicit" and not _is_blank_form(section)):
-            text = section.sentences
+def _read(reply: str, grammar: Grammar, extractors: Sequence[Extractor]) -> Answer:
+    reply = without_reasoning(reply)
+    # Most replies end on the very line that was asked for, and then nothing above it matters.
+    if state := grammar.as_asked(reply.rstrip().rpartition("\n")[2].strip("*").replace(":**", ":", 1)):
+        return Answer(state, "answer_line")
+    values, read_by = _extract(grammar.sentences(reply), grammar, extractors)
+    return Answer({name: value for name, value in values.items() if value is not None}, read_by if values else None)
+
+
+def _extract(text: list[str], grammar: Grammar, extractors: Sequence[Extractor]) -> tuple[Values, str]:
+    for extractor in extractors:
+        if found := extractor(text, grammar):
             break
-    picks = (UNMARKED_PICK.search(sentence) for sentence in text)
-    return _indices(pick for pick in picks if pick and not NOT_FINAL.search(pick.string, 0, pick.start()))
+    else:
+        return {}, ""
+    values, read_by, after = found.values, extractor.__name__, text[found.end :]
+    if cues.REJECTED.search(text[found.end - 1]):
+        return dict.fromkeys(grammar.names), read_by
+    if not any(after):
+        return values, read_by
+    rivals = _rivals(after, grammar) if is_whole(values, grammar) else extractors
+    later, later_by = _extract(after, grammar, [rival for rival in rivals if rival is not extractor])
+    if is_whole(later, grammar):
+        return later, read_by if later == values else later_by
+    corrected = values | later | _corrections(values, after, grammar)
+    return corrected, read_by if corrected == values else "correction"
 
 
-def _indices(picks: Iterable[re.Match[str] | None]) -> set[int]:
-    return {ord(pick[pick.lastindex or 1]) - ord("a") for pick in picks if pick}
+def _rivals(after: list[str], grammar: Grammar) -> list[Extractor]:
+    """The extractors that may find another whole answer after one. A lone value, or a step explained, is only talk."""
+    is_talk = len(grammar.names) == 1 or any(
+        cues.EXPLANATION.search(line) or cues.STANDS.search(line) for line in after
+    )
+    return [marked, boxed, conclusion] if is_talk else [marked, boxed, closing_state, conclusion]
 
 
-def _sections(text: list[str]) -> Iterator[Section]:
-    """From the last to the first."""
-    sections: list[Section] = []
-    settled = False  # After an explicit answer, "the result is" only explains it, until the model has doubts.
-    for sentence in text:
-        markers = list(MARKER.finditer(sentence))
-        explicit = bool(markers and markers[0]["explicit"])
-        retraction = RETRACTION.search(sentence) if sections and not explicit else None
-        doubt = DOUBT.match(sentence) if sections else None
-        settled = explicit or (settled and not retraction and not doubt)
-        if retraction:
-            sections.append(Section("retraction", []))
-        if markers and not explicit:
-            is_label = markers[0][0] == "answer:"
-            unsure = not (retraction or doubt or is_label) and NOT_FINAL.search(sentence, 0, markers[0].start())
-            if unsure or ALTERNATIVE.match(sentence) or (settled and not any(marker["firm"] for marker in markers)):
-                markers = []
-        # In "answer: a = 3; b = 7 is my final answer", the later marker introduces nothing.
-        starts = [*markers[-1:], *markers[:1], *filter(None, [retraction, doubt])]
-        rests = [rest for start in starts if (rest := sentence[start.end() :].lstrip(" ,:").rstrip(" .!"))]
-        if markers or (doubt and not retraction):
-            sections.append(Section("explicit" if explicit else "weak", []))
-        if sections:
-            sections[-1].sentences.extend(rests[:1] if starts else [sentence])
-    return reversed(sections)
-
-
-def _opening_claims(section: Section, claims: Claims) -> list[Claim]:
-    """The claims that a section starts with, up to any talk about them."""
-    found: list[Claim] = []
-    named: set[str] = set()
-    after_gap, first = False, True
-    for sentence in section.sentences:
-        if not any(map(str.isalnum, sentence)):
-            after_gap = True
-            continue
-        more = claims.of(sentence, arrows=section.kind == "explicit")
-        lead_in = claims.lead_in(sentence) if not first or NOT_FINAL.search(sentence) else ""
-        if len(named) == len(claims.names):
-            if not (ALTERNATIVE.match(sentence) or (claims.is_bare(sentence) and not after_gap)):
-                break
-        elif NOT_FINAL.search(lead_in):
-            break
-        elif not more:
-            if not found and (more := claims.in_order(sentence)):
-                return more
-            if not (sentence.endswith((":", "[", "(")) or _is_aside(sentence) or claims.is_bare(sentence)):
-                break
-        elif not claims.is_bare(lead_in):
-            break
-        found += more
-        named.update(name for name, _ in more)
-        after_gap = first = False
-    return found
-
-
-def _closing_claims(text: list[str], claims: Claims) -> list[Claim]:
-    """A whole state with which an unmarked reply ends, or nothing."""
-    found: list[Claim] = []
-    named: set[str] = set()
-    others = 0
-    for sentence in reversed(text):
-        if not any(map(str.isalnum, sentence)) or (found and _is_aside(sentence) and not claims.of(sentence)):
-            continue
-        if len(named) == len(claims.names):
-            is_heading = not sentence.endswith(".") and not claims.of(sentence)
-            return [] if is_heading and NOT_FINAL.search(sentence) else found
-        more = [] if NOT_FINAL.search(claims.lead_in(sentence)) else claims.of(sentence)
-        others += not more
-        if more and ALTERNATIVE.match(sentence):
-            return []
-        # A name that comes again is an earlier step of the working.
-        if (not more and UNFINISHED.search(sentence)) or others > SIGN_OFF or any(name in named for name, _ in more):
-            return []
-        found += more
-        named.update(name for name, _ in more)
-    return found if _complete(found, claims) else []
-
-
-def _is_aside(sentence: str) -> bool:
-    """Whether it gives the value of something that was not asked for, such as the scratch variable."""
-    return bool(re.match(r"\w+ ?[=:] ?\w", sentence))
-
-
-def _is_blank_form(section: Section) -> bool:
-    """Whether the marker has nothing after it, or only the placeholders that the prompt showed."""
-    said = next(filter(None, section.sentences), "")
-    placeholders = re.search(r"<[a-z ]{4,20}>", said) and not re.search(r"[=:] ?\w", said)
-    return not said or bool(placeholders or SAME_AS_BEFORE.match(said))
-
-
-def _complete(found: list[Claim], claims: Claims) -> bool:
-    return len({name for name, _ in found}) == len(claims.names)
-
-
-def _agreed(found: list[Claim]) -> dict[str, str]:
-    state: dict[str, str | None] = {}
-    for name, value in found:
-        state[name] = value if state.get(name, value) == value else None
-    return {name: value for name, value in state.items() if value is not None}
+def _corrections(values: Values, after: list[str], grammar: Grammar) -> Values:
+    """What the sentences after an answer change in it. A withdrawal that mends nothing voids every value."""
+    after = list(filter(None, after))
+    changes: Values = {}
+    outright: Values = {}  # The other changes may be values met while checking, which a confirmation drops.
+    doubted = withdrawn = False
+    for previous, sentence in pairwise(["", *after]):
+        doubts, corrects = cues.DOUBT.search(sentence), cues.SHOULD_BE.search(sentence)
+        withdrawn = withdrawn or cues.withdraws(sentence, previous, values.get(OPTION))
+        doubted = doubted or withdrawn or bool(doubts)
+        if (doubted or corrects) and not cues.ODDS.match(sentence):
+            said = grammar.parse(sentence)
+            if cues.is_final(said.lead):
+                changes |= agreed(said.claims)
+                outright |= agreed(said.claims) if corrects or (doubts and said.direct) else {}
+        if cues.STANDS.search(sentence) or (not withdrawn and cues.CONFIRMATION.search(sentence)):
+            changes, withdrawn = dict(outright), False
+    if (alternative := cues.ALTERNATIVE.match(after[0])) and not cues.ODDS.match(after[0]):
+        hedged = grammar.parse(after[0][alternative.end() :], marked=True).claims
+        changes |= {name: None for name, value in hedged if value != values.get(name)}
+    if withdrawn and not is_whole(changes, grammar) and changes.items() <= values.items():
+        return dict.fromkeys(grammar.names)
+    return changes

@@ -1,180 +1,233 @@
-"""Finds what one plain sentence says each variable holds."""
+"""The grammar of a state: what one sentence says each variable holds.
+
+Each token has a kind, written as one character, and a sentence's shape is the string of its kinds. "So a is now 3,
+not 4" has the shape `_N:_V,xV`. The rules match shapes, so they hold for any names, values and nouns.
+
+    N  a name         =  an equals sign    ,  a separator    ?  a hedge     #  any other number, or %
+    V  a value        :  any other link    _  a filler       x  a denial    w  any other word
+    ( )  brackets     ←  an assignment     +  arithmetic
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
 
-from harness.scoring.clean import plain
+from harness.scoring.grammar import Claim, Statement
+from harness.scoring.markup import plain, sentences
+from harness.scoring.tables import without_tables
 
-Claim = tuple[str, str | None]  # a name, and its value: None if that is hedged or unreadable
+KINDS = {
+    "=": "= →",
+    ":": ": | - is are be has have holds hold holding equals equal contains stores shows showing displays reads "
+    "prints print printed ends ended finishes becomes remains stays keeps gives yields",
+    ",": ", ; and while whereas",
+    "_": "the a an in on at to of as with for up now still final finally end last will would must should set located "
+    "value values number variable name state answer result most probably likely respectively both all her his their "
+    "so thus therefore hence then we i it that get think actually wait oops sorry correction meant guess",
+    "?": "or either maybe perhaps possibly alternatively could might may else otherwise between",
+    "x": "not no never cannot was were had from by than except but about around roughly approximately near beside "
+    "above below over under least before initially originally previously left leaves negative",
+    "+": "+ × / ^ ± ≠ ≈ ≤ ≥ · ∘ plus minus times",
+    "(": "(",
+    ")": ")",
+    "←": "←",
+}
+TOKEN = r"(?<![\w)])-\d++(?:\.\d++)?|\d++(?:\.\d++)?(?!\w)|\w++|[%=→:|,;+×/^±≠≈≤≥·∘()←-]"
+SPACED_BITS = r"[01](?: ?, ?[01]\b){2,}+|[01]++(?: [01]++\b)++"
 
-# Words that may stand between a name and its value. "not", "was" and "moves" may not.
-GLUE = (
-    "is|are|be|will|must|should|holds?|holding|has|have|equals?|contains?|stores?|shows?|showing|displays?|reads?"
-    "|ends?|ended|finishes|up|becomes?|remains?|stays?|now|still|finally|final|end|last|at|in|on|to|of|as|with|for|the"
-    "|a|set|located|painted|colou?red|values?|number|no\\.|magic|room|cell|cube|light|pattern|blink|colou?r|variable"
-    "|name|state|key|word|person|status"
+# "a = 3 (was 7)". Brackets with only a value in them, or with a hedge, are a second opinion instead.
+REMARK = re.compile(r"(?<=V)\((?![V,_]*+\)|[^()?]*+\?[^()V]*+V)[^()]*+\)")
+# "a, b = 3, 7", and "Alice and Ben are raised"
+NAMES_THEN_VALUES = re.compile(r"N(?:,*+N)++(?:(?:[_)]*+[=:][_(:]*+w?)?V(?:[,_]*+V)*+(?![+?]))?")
+# "Raised: Alice, Ben"
+VALUE_THEN_NAMES = re.compile(r"(?<![^,])[_w]{0,3}V[_w#()]{0,4}:(?:,*+N(?![^,]))++")
+# "and everyone else is lowered"
+THE_OTHERS = re.compile(r",[_w?:]{1,8}V[_w]{0,2}$")
+# "3, 7"
+VALUES_ALONE = re.compile(r"[_:=(,]*+V(?:[_,:]*+V)*+[_),]*+")
+# A name and what links it to a value: "a =", "the row after 3 steps is", a JSON object's next key, or nothing.
+SUBJECT = re.compile(
+    r"N(?:(?P<gap>(?:[_w#()?x]|(?<=w)V){0,12}?)(?P<link>[=:←])|(?<=:N),[_w]:"
+    r"|(?P<unlinked>)(?=[,(]?_*+w?V[_)]*+(?:[,N]|$)|V_w))"
 )
-UNSURE = "or|either|maybe|perhaps|possibly|alternatively|could|might|may|if"
-HEDGE = f"{UNSURE}|probably|likely|else|it|and|between|through|vs|not|sure|but|also"
-EMOJI = "\u2600-\u27bf\u2b1b\u2b1c\U0001f300-\U0001faff"
-UNSURE_WORD = re.compile(rf"\b(?:{UNSURE})\b")
-LEAD = "so|thus|therefore|hence|then|while|whereas|we|get|that|i|think"
-EARLY_COLUMN = r"\b(?:initial|start|old|before|previous|original)"
-VALUE_COLUMNS = (r"\b(?:final|end|new|result|after)", "value|colou?r|room|pattern|number")  # the surest first
-SPACED_NAME = re.compile(r"(?<=step) (?=\d{1,2} ?[=:])")
-SPACED_BITS = re.compile(r"(?<!\w)(?:[01](?: ?, ?[01]\b){2,}+|[01]++(?: [01]++\b)++)")
+# "Paint cube C1 red" is a step of the problem, where "C1 red" would be a claim.
+ORDER = re.compile(r"w[_w]++N")
+# Working such as "98 + 5 = 3" ends on its result. A word or two before the value may be a noun.
+RESULT = re.compile(r"(?:(?:(?!Vw=)[^,])*=)?[_:(#]*+(?P<noun>w{1,2}[_:]?)?V")
+# What spoils a value: arithmetic, a hedge that leads to another value, or another value straight after.
+SPOILER = re.compile(r"\)*+\+|[^?]*+\?[^V]*+V|[_:,()]*+V(?![+w#])")
+# Where one name is asked for, it may go unsaid: "which gives 00101".
+ENDS_ON_VALUE = re.compile(r"[^?]*[=:][_(]*+V[_)]*+")
+# The value of something that was not asked for, such as the scratch variable.
+UNASKED = re.compile(r"[_w]{1,6}[=:][_w]{0,4}V,?")
 
 
 class Claims:
-    """Reads claims about these names. Values are whole numbers, unless `words` lists them or they are rows of bits."""
+    """Values are whole numbers, unless `words` lists them or they are rows of `bits`."""
 
-    def __init__(self, names: Sequence[str], words: Sequence[str], bits: bool) -> None:
-        self.names, self._bits = list(names), bits
-        self._names = {plain(name).strip(): name for name in names}
-        self._words = {plain(word).strip(): word for word in words}
-        if "grey" in self._words:
-            self._words.setdefault("gray", self._words["grey"])
-        name = rf"(?<![\w']){_any_of(self._names)}(?!\w)"
-        number = "[01]{3,}+" if bits else r"-?\d{1,18}+(?:\.0++)?+"
-        value = rf"(?<!\w)(?:{_any_of(self._words)}|{number})(?!\w)"
-        glue = rf"(?: ?\b(?:{GLUE})(?!\w))"
-        self._name, self._value = re.compile(name), re.compile(value)
-        self._head = re.compile(
-            rf"(?P<name>{name})(?:'s)?(?: ?\([a-z ]{{1,30}}\))?[)\]]?"
-            rf"(?:{glue}{{0,4}}(?: ?,{glue}{{1,2}})? ?(?P<symbol>[=:→←|]|- )"
-            rf"|(?={glue}{{1,8}} ?#?{value})|(?=,? ?\(?{value} ?(?:[,;.)]|$)))"
-            rf"|(?<![\w'])(?!(?:{GLUE})\b|{value})[a-z]\w*+ ?(?P<other>=)"
-        )
-        self._stated = re.compile(rf"(?:[ (\[<#:{EMOJI}]|\b(?:{GLUE}|probably|likely)(?!\w)){{0,20}}?({value})")
-        self._another = re.compile(rf"(?:\W|\b(?:{GLUE}|{HEDGE})\b){{0,20}}?({value})")
-        self._remark = re.compile(
-            rf"({value}) ?\((?![^()]{{0,200}}\b(?:{UNSURE})\b|{value}\))(?=[^()]{{0,200}}[a-z])[^()]{{0,200}}\)"
-        )
-        self._bare = re.compile(rf"(?:{name}|{value}|\b(?:{GLUE}|{HEDGE}|{LEAD})\b|'s|\W)*+")
-        between = r"(?: ?[,;|] ?(?:and )?| and | )"
-        self._name_run = re.compile(rf"{name}(?:{between}{name})++")
-        self._value_run = re.compile(rf"(?:\W|\b(?:{GLUE})\b){{0,20}}?({value}(?:{between}{value})*+)")
-        exact = "|".join(map(re.escape, words)) or (number if bits else "0|[1-9][0-9]{0,17}")
-        form = "[;,] ".join(f"{re.escape(name)} ?= ?({exact})" for name in names)
-        self.as_asked = re.compile(rf"\**ANSWER:\** {form}[.;]?\**")
+    def __init__(self, names: Sequence[str], words: Sequence[str], bits: bool, nouns: Sequence[str]) -> None:
+        self.names, self._words, self._bits = names, bool(words), bits
+        # A stray word can change what a number means, so it passes for a noun only if the format's are unknown.
+        self._any_noun = bool(words) or not nouns
+        plain_names, plain_words = list(map(plain, names)), list(map(plain, words))
+        self._meanings = dict(zip([*plain_names, *plain_words], [*names, *words], strict=True))
+        self._meanings = {form: self._meanings[word] for word in plain_words for form in _forms(word)} | self._meanings
 
-    def of(self, sentence: str, arrows: bool = False) -> list[Claim]:
-        """`arrows` accepts `a ← 3`, which is otherwise the problem quoted back."""
-        sentence = self._name_run_unzipped(self._remark.sub(r"\1", sentence))
-        heads = list(self._head.finditer(sentence))
-        claims: list[Claim] = []
-        end, value = len(sentence), None
-        for head in reversed(heads):
-            said = sentence[head.end() : end]
-            # In "a = b = 3", a takes the value that follows.
-            if said.strip() or "=" not in (head["symbol"], head["other"]):
-                value = self._value_in(said)
-            if head["name"] and (arrows or head["symbol"] != "←"):
-                claims.append((self._names[head["name"]], value))
-            end = head.start()
-        return claims[::-1]
+        self._kinds = {token: kind for kind, tokens in KINDS.items() for token in tokens.split()}
+        self._kinds |= {noun: "_" for noun in map(plain, nouns) if self._kinds.get(noun, "x") == "x"}
+        self._kinds |= dict.fromkeys(self._meanings, "V") | dict.fromkeys(plain_names, "N")
 
-    def lead_in(self, sentence: str) -> str:
-        """The text before the first claim."""
-        head = self._head.search(sentence) or self._name_run.search(sentence)
-        return sentence[: head.start()] if head else sentence
+        # Some terms are more than one token: "north jar", or "step 2" for step2.
+        phrases = [re.escape(term) for term in sorted(self._meanings, key=len, reverse=True) if not term.isalnum()]
+        numbered = (re.fullmatch(r"([a-z]{3,})(\d+)", term) for term in (plain_names if bits else plain_words))
+        phrases += [f"{term[1]},? {term[2]}" for term in numbered if term] + [SPACED_BITS] * bits
+        self._token = re.compile(rf"(?:{'|'.join(phrases)})(?!\w)|{TOKEN}" if phrases else TOKEN)
+        value = "[^;,.]*[^;,. ]" if words else "[01]{3,}" if bits else "0|[1-9][0-9]{0,17}"
+        form = "[;,] ?".join(f"{re.escape(name)} ?= ?+({value})" for name in plain_names)
+        self._asked = re.compile(rf"answer ?: ?{form} ?[.;]?")
+        self._classify = lru_cache(maxsize=4096)(self._classify_token)
+        self._parse = lru_cache(maxsize=4096)(self._parse_sentence)
 
-    def is_bare(self, text: str) -> bool:
-        """Whether the text has nothing but names, values and the words that join them."""
-        return bool(self._bare.fullmatch(text))
+    def sentences(self, reply: str) -> list[str]:
+        text = without_tables(plain(reply), self._shape)
+        # "Everyone else" means nothing apart from the sentence before it.
+        return sentences(re.sub(r"[.\n]\s?(?=everyone else|(?:all|the) others)", ", ", text) if self._words else text)
 
-    def in_order(self, sentence: str) -> list[Claim]:
-        """A value for every name, with no names given."""
-        values = [] if self._name.search(sentence) or not self.is_bare(sentence) else self._values_at(sentence, 0)
-        whole = len(values) == len(self.names) == len(self._value.findall(sentence))
-        return list(zip(self.names, map(self._canonical, values), strict=True)) if whole else []
-
-    def first_mentions(self, text: str) -> Iterator[tuple[str, str, int]]:
-        """Each name with the value that follows it, and where that ends. For text in a format's own words."""
-        names = list(self._name.finditer(text))
-        for name, end in zip(names, [*map(re.Match.start, names[1:]), len(text)], strict=False):
-            start = name.end()
-            if (value := self._value.search(text, start, end)) and "←" not in text[start : (stop := value.end())]:
-                yield self._names[name[0]], self._canonical(value[0]), stop
-
-    def closed_up(self, text: str) -> str:
-        """Takes the spaces and commas out of rows of bits, and the space out of a name such as "step 2"."""
-        if not self._bits:
-            return text
-        text = SPACED_NAME.sub("", text)
-        return SPACED_BITS.sub(lambda row: row[0].replace(" ", "").replace(",", ""), text)
-
-    def tables_as_claims(self, text: str) -> str:
-        if "|" not in text and "," not in text:
-            return text
-        lines: list[str] = []
-        for is_table, group in groupby(text.split("\n"), self._is_row):
-            rows = list(group)
-            lines += self._table(rows) if is_table and len(rows) > 1 else rows
-        return "\n".join(lines)
-
-    def _is_row(self, line: str) -> bool:
-        return "=" not in line and ("|" in line or ("," in line and self.is_bare(line)))
-
-    def _table(self, lines: list[str]) -> list[str]:
-        cells = ([cell.strip() for cell in line.strip(" |").split("|" if "|" in line else ",")] for line in lines)
-        rows = [row for row in cells if any(map(str.isalnum, "".join(row)))]
-        if not rows:
-            return lines
-        header = [self._cell_name(cell) for cell in rows[0]]
-        if sum(map(bool, header)) > 1:
-            return ["; ".join(f"{name} = {cell}" for name, cell in zip(header, rows[-1], strict=False) if name)]
-        later = [(at, cell) for at, cell in enumerate(rows[0]) if at and not re.search(EARLY_COLUMN, cell)]
-        headed = [at for words in VALUE_COLUMNS for at, cell in later if re.search(words, cell)]
-        column = headed[0] if headed and not any(header) else -1
-        named = [(next(filter(None, map(self._cell_name, row)), ""), row) for row in rows]
-        return [f"{name} = {row[column]}" for name, row in named if name and len(row) > max(column, 1)] or lines
-
-    def _cell_name(self, cell: str) -> str:
-        names = self._name.findall(cell)
-        return names[0] if len(names) == 1 and not self._value.search(cell) and self.is_bare(cell) else ""
-
-    def _name_run_unzipped(self, sentence: str) -> str:
-        """Rewrites "(a, b) = (3, 7)" and "a and b are 3 and 7" as separate claims."""
-        for run in self._name_run.finditer(sentence):
-            names, values = self._name.findall(run[0]), self._values_at(sentence, run.end())
-            if len(names) == len(values):
-                return sentence[: run.start()] + "; ".join(map(" = ".join, zip(names, values, strict=True)))
-        return sentence
-
-    def _values_at(self, sentence: str, start: int) -> list[str]:
-        run = self._value_run.match(sentence, start)
-        return self._value.findall(run[1]) if run and not self._another.match(sentence, run.end()) else []
-
-    def _value_in(self, said: str) -> str | None:
-        # Working, as in "a = 98 + 5 = 3" or "a: 5 → 3", ends on its result.
-        clause = re.split(";|,(?! mod)", said, maxsplit=1)[0].rstrip(" =→")
-        stated = self._stated.match(said, max(clause.rfind("="), clause.rfind("→")) + 1)
-        if not stated or said[stated.end() :].lstrip().startswith(("+", "×", "plus", "minus")):
+    def as_asked(self, line: str) -> dict[str, str] | None:
+        if not (match := self._asked.fullmatch(line.lower())):
             return None
-        if (unsure := UNSURE_WORD.search(said, stated.end())) and self._value.search(said, unsure.end()):
+        values: Sequence[str] = match.groups()
+        if self._words:
+            values = [self._meanings[word] for word in values if self._kinds.get(word) == "V"]
+        return dict(zip(self.names, values, strict=True)) if len(values) == len(self.names) else None
+
+    def parse(self, sentence: str, marked: bool = False) -> Statement:
+        return self._parse(sentence, marked)
+
+    def first_values(self, text: str) -> dict[str, str]:
+        """The first value that follows each name, whatever words of a format stand between."""
+        state: dict[str, str] = {}
+        name = ""
+        for kind, token in map(self._classify, self._token.findall(text)):
+            if kind == "V" and name:
+                state.setdefault(name, token)
+            elif kind in "N←":
+                name = token if kind == "N" else ""
+        return state
+
+    def _classify_token(self, token: str) -> tuple[str, str]:
+        """Its kind, and its spelling in the gold."""
+        if token not in self._kinds:
+            token = token.replace(" ", "").replace(",", "")
+        if token in self._kinds:
+            return self._kinds[token], self._meanings.get(token, token)
+        if self._bits and re.fullmatch("[01]{3,}", token):
+            return "V", token
+        if not self._bits and not self._words and (whole := re.fullmatch(r"(-?\d{1,18})(?:\.0+)?", token)):
+            return "V", str(int(whole[1]))
+        return "w" if token[0].isalpha() else "#", token
+
+    def _tokens(self, text: str) -> tuple[str, list[str]]:
+        classified = list(map(self._classify, self._token.findall(text)))
+        kinds, tokens = [kind for kind, _ in classified], [token for _, token in classified]
+        for at, token in enumerate(tokens[:-1]):
+            if token in ("a", "i") and kinds[at + 1] == "w":  # "a swap" and "I swapped" name no variable.
+                kinds[at] = "_"
+        return "".join(kinds), tokens
+
+    def _shape(self, text: str) -> str:
+        return self._tokens(text)[0]
+
+    def _parse_sentence(self, sentence: str, marked: bool) -> Statement:
+        shape, tokens = self._tokens(sentence)
+        shape = REMARK.sub(lambda remark: "_" * len(remark[0]), shape)
+        others = THE_OTHERS.search(shape) if self._words else None
+        if others and not {"else", "others", "other", "rest"}.intersection(tokens[others.start() :]):
+            others = None
+        found, rest = self._lists(shape[: others.start()] if others else shape, tokens)
+        found += self._pairs(rest, tokens, marked)
+        if others and (named := {name for _, (name, _) in found}):
+            found += [(others.start(), (name, tokens[shape.rindex("V")])) for name in self.names if name not in named]
+        found = found or list(self._unnamed(shape, tokens, marked))
+        start = min((at for at, _ in found), default=len(shape))
+        bare = _is_bare(shape) or (not found and bool(UNASKED.fullmatch(shape)))
+        return Statement([claim for _, claim in found], " ".join(tokens[:start]).lower(), _is_bare(shape[:start]), bare)
+
+    def _lists(self, shape: str, tokens: list[str]) -> tuple[list[tuple[int, Claim]], str]:
+        """Claims about several names at once, each with where it starts, and the shape without them."""
+        found: list[tuple[int, Claim]] = []
+        rest = list(shape)
+        for match in (*NAMES_THEN_VALUES.finditer(shape), *VALUE_THEN_NAMES.finditer(shape)):
+            start, end = match.span()
+            names, values = (_of_kind(kind, match[0], tokens[start:end]) for kind in "NV")
+            # Before names, a number needs its noun: "room 3: Alice, Ben" is a claim, and "step 3: a, b" is none.
+            if len(values) == 1 and (self._words or match[0].startswith("_V")):
+                values *= len(names)
+            elif match.re is VALUE_THEN_NAMES:
+                continue
+            if len(values) == len(names):
+                found += [(start, claim) for claim in zip(names, values, strict=True)]
+                rest[start:end] = "w" * (end - start)
+        return found, "".join(rest)
+
+    def _pairs(self, shape: str, tokens: list[str], marked: bool) -> Iterator[tuple[int, Claim]]:
+        """Each name with what is said of it, up to the next."""
+        subjects = list(SUBJECT.finditer(shape))
+        if not marked and ORDER.match(shape):
+            subjects = [subject for subject in subjects if subject["unlinked"] is None]
+        end, value = len(shape), None
+        for subject in reversed(subjects):
+            start = subject.end() + (subject["unlinked"] is not None and shape[subject.end()] == ",")
+            said, link = shape[start:end], subject["link"]
+            if said or link != "=":  # In "a = b = 3", a takes the value that follows.
+                value = self._value(said, tokens[start:end], self._any_noun)
+            # Unmarked, "a ← 3" is the problem quoted back, and "a is swapped" gives no value at all.
+            if marked if link == "←" else link == "=" or "V" in said or "#" in said:
+                sure = not {"?", "x"}.intersection(subject["gap"] or "")
+                yield subject.start(), (tokens[subject.start()], value if sure else None)
+            end = subject.start()
+
+    def _unnamed(self, shape: str, tokens: list[str], marked: bool) -> Iterator[tuple[int, Claim]]:
+        """Values with no names, in the order that was asked for."""
+        if VALUES_ALONE.fullmatch(shape) and shape.count("V") == len(self.names):
+            values = _of_kind("V", shape, tokens)
+            yield from ((shape.index("V"), claim) for claim in zip(self.names, values, strict=True))
+        elif len(self.names) > 1:
+            return
+        elif marked and (result := RESULT.match(shape)) and not result["noun"]:
+            yield 0, (self.names[0], self._value(shape, tokens, any_noun=False))
+        elif ENDS_ON_VALUE.fullmatch(shape):
+            at = shape.rindex("V")
+            # "The inverse is bca" has a subject of its own, and a number might be anything's.
+            is_others = shape[:at].endswith("w:") and tokens[at - 1] == "is"
+            if not is_others and (self._words or self._bits or shape[:at].endswith("V=") or "likely" in tokens):
+                yield at, (self.names[0], tokens[at])
+
+    def _value(self, shape: str, tokens: list[str], any_noun: bool) -> str | None:
+        result = RESULT.match(shape)
+        if not result or (result["noun"] and not any_noun):
             return None
-        value, another = self._canonical(stated[1]), self._another.match(said, stated.end())
-        # A colour may come with its place on the wheel, which is not a second opinion.
-        if self._words and another and (stated[1] in self._words) != (another[1] in self._words):
-            return self._words.get(stated[1]) or self._words[another[1]]
-        return None if another else value
-
-    def _canonical(self, value: str) -> str:
-        return self._words.get(value) or (value if self._bits else _whole_number(value))
-
-
-@lru_cache(maxsize=4096)
-def _whole_number(text: str) -> str:
-    return str(int(text.partition(".")[0]))
+        value, spoiler = tokens[result.end() - 1], SPOILER.match(shape, result.end())
+        return None if spoiler and tokens[spoiler.end() - 1] != value else value
 
 
 @lru_cache(maxsize=64)
-def claims_about(names: tuple[str, ...], words: tuple[str, ...], bits: bool = False) -> Claims:
-    return Claims(names, words, bits)
+def claims_about(
+    names: tuple[str, ...], words: tuple[str, ...], bits: bool = False, nouns: tuple[str, ...] = ()
+) -> Claims:
+    return Claims(names, words, bits, nouns)
 
 
-def _any_of(options: Iterable[str]) -> str:
-    return f"(?:{'|'.join(map(re.escape, sorted(options, key=len, reverse=True))) or '(?!)'})"
+def _forms(word: str) -> list[str]:
+    """Other ways to write a value: "gray" for grey, and "raise" or "raises" for raised."""
+    if word.endswith("ed") and len(word) > 5:
+        return [stem + ending for stem in (word[:-1], word[:-2]) for ending in ("", "s")]
+    return [word.replace("grey", "gray")]
+
+
+def _is_bare(shape: str) -> bool:
+    return "w" not in shape and "x" not in shape
+
+
+def _of_kind(kind: str, shape: str, tokens: Sequence[str]) -> list[str]:
+    return [token for own, token in zip(shape, tokens, strict=True) if own == kind]

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.core import Gold, Record, Reply, Status, Tags
-from harness.scoring.answer import read_continuation, read_letters, read_state
+from harness.scoring.answer import read_continuation, read_letter, read_state
 from harness.scoring.claims import Claims, claims_about
+from harness.scoring.letters import OPTION
 from harness.scoring.metrics import metrics, variable_accuracy
 
 SCORED: frozenset[Status] = frozenset({"ok", "unparsed", "truncated", "refused"})
+# The readings that rest on no leniency. A base model is asked only to continue a text, or to rate its options.
+AS_ASKED = frozenset({"answer_line", "continuation", "loglik"})
 Z_95 = 1.959963984540054
 NO_METRICS: Mapping[str, float] = {}
 
@@ -17,6 +20,7 @@ NO_METRICS: Mapping[str, float] = {}
 class Reading(NamedTuple):
     status: Status
     state: dict[str, str]
+    read_by: str | None = None  # the extractor that found the answer
 
 
 class Score(NamedTuple):
@@ -36,6 +40,7 @@ class Score(NamedTuple):
     window: int | None
     prompt_hash: str = ""
     metrics: Mapping[str, float] = NO_METRICS
+    read_by: str | None = None
 
     @property
     def outcome(self) -> str:
@@ -45,30 +50,30 @@ class Score(NamedTuple):
 
 def read_answer(text: str, names: Iterable[str], words: Sequence[str] = (), bits: bool = False) -> dict[str, str]:
     """The final value that a reply gives each name. Values are whole numbers, unless they are `words` or `bits`."""
-    return read_state(text, claims_about(tuple(names), tuple(words), bits))
+    return read_state(text, claims_about(tuple(names), tuple(words), bits)).state
 
 
 def read(reply: Reply, gold: Gold) -> Reading:
-    claims = claims_about(tuple(gold.state), tuple(gold.words), gold.bits)
+    claims = claims_about(tuple(gold.state), tuple(gold.words), gold.bits, tuple(gold.nouns))
     # A base model has no way to stop, so the output limit costs it nothing once its answer is whole.
     ran_on = reply.status == "truncated" and bool(gold.cue)
     if reply.status != "ok" and not ran_on:
         return Reading(reply.status, {})
     if gold.choices:
-        choice = _choice(reply, gold, claims)
+        choice, read_by = _choice(reply, gold, claims)
         state = {} if choice is None else _state_of(choice, gold, claims)
     elif gold.cue:
-        state = read_continuation(f"{gold.cue} {reply.text}", claims, finished=not ran_on)
+        state, read_by = read_continuation(f"{gold.cue} {reply.text}", claims, finished=not ran_on), "continuation"
     else:
-        state = read_state(reply.text, claims)
+        state, read_by = read_state(reply.text, claims)
     if (ran_on or reply.at_limit) and len(state) < len(gold.state):
         return Reading("truncated", {})
-    return Reading("ok" if state else "unparsed", state)
+    return Reading("ok", state, read_by) if state else Reading("unparsed", {})
 
 
 def score(record: Record) -> Score:
     gold, reply = record.gold, record.reply
-    status, state = read(reply, gold)
+    status, state, read_by = read(reply, gold)
     exact, has_more = state == gold.state, gold.bits or gold.reveals or gold.ceiling is not None
     return Score(
         id=record.id,
@@ -85,6 +90,7 @@ def score(record: Record) -> Score:
         window=reply.window,
         prompt_hash=record.prompt_hash,
         metrics=dict(metrics(gold, state, reply)) if has_more else NO_METRICS,
+        read_by=read_by,
     )
 
 
@@ -99,17 +105,23 @@ def wilson(correct: float, n: int) -> tuple[float, float]:
     return (0.0 if correct == 0 else (centre - margin) / total, 1.0 if correct == n else (centre + margin) / total)
 
 
-def _choice(reply: Reply, gold: Gold, claims: Claims) -> int | None:
+def _choice(reply: Reply, gold: Gold, claims: Claims) -> tuple[int | None, str | None]:
+    """The option that a reply picks, counting from 0, and how it was read."""
     if means := mean_logprobs(reply):
-        return means.index(max(means))
+        return means.index(max(means)), "loglik"
     text = gold.cue + " " + reply.text.partition("\n")[0] if gold.cue else reply.text
-    picks = read_letters(text)
+    letter, read_by = read_letter(text)
     # A model may write the state out in place of its letter, or beside it and against it.
-    last_line = text.rstrip().rpartition("\n")[2]
-    beside_letter = last_line if "answer" in last_line.lower() else ""
-    if state := read_state(beside_letter if picks else text, claims):
-        picks |= {index for index in range(len(gold.choices)) if _state_of(index, gold, claims) == state}
-    return min(picks) if len(picks) == 1 and min(picks) < len(gold.choices) else None
+    if read_by:
+        last_line = text.rstrip().rpartition("\n")[2]
+        written = read_continuation(last_line, claims) if "answer" in last_line.lower() else {}
+    else:
+        written, read_by = read_state(text, claims).state, "option_text"
+    options = range(len(gold.choices))
+    picks = {index for index in options if written and _state_of(index, gold, claims) == written}
+    if read_by != "option_text":
+        picks.add(ord(letter[OPTION]) - ord("A") if letter else -1)
+    return (min(picks), read_by) if len(picks) == 1 and min(picks) in options else (None, None)
 
 
 def _state_of(choice: int, gold: Gold, claims: Claims) -> dict[str, str]:

@@ -19,7 +19,7 @@ from msgspec import Meta, Struct
 from harness.core import Gold, Sample, Slot, Style, Tags, Task, UsageError, digest, grouped
 from harness.disk import file_hash
 from harness.extras import needing_extra
-from harness.prompts import Templates
+from harness.prompts import Templates, nouns_in
 from harness.rows import read_rows
 from harness.tasks.question import Question
 from harness.tasks.statebench.draw import Entry, fair_order
@@ -134,6 +134,7 @@ class Dataset(Task):
         except (ValueError, IndexError) as error:
             raise UsageError(f"The columns of {slot.id} disagree ({error}). Mend or remove that row.") from error
         gold.words = () if all(map(str.isdecimal, row.surface_values)) else row.surface_values
+        gold.nouns = nouns_in(row.completion, [*row.surface_variables, *values])
         if style.mode != "generate":
             gold.choices, gold.right_choice, gold.chance = row.choices, row.correct_choice_index, 1 / len(row.choices)
         question, _ = self._question

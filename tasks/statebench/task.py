@@ -155,7 +155,7 @@ class StateBench(Task):
         final = tuple((source.first if self.name == "r_trivial" else source.final)[: self._asked])
         program = words.program(statements, self.filler, self.filler_share or 0, key)
         # By chance, a guess that knows which values are left puts them in the right places.
-        gold = Gold(words.named(final), 1 / math.factorial(self.variables), words=words.words)
+        gold = Gold(words.named(final), 1 / math.factorial(self.variables), words=words.words, nouns=words.nouns)
 
         if style.mode != "generate":
             draws = Draws(key, "options")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.core import UsageError
-from harness.prompts import Templates, last_edit, say, state_opening
+from harness.prompts import Templates, last_edit, nouns_in, say, state_opening
 from harness.tasks.draws import Draws
 from harness.tasks.question import Question
 from harness.tasks.statebench.trace import ADD, COPY, SET, Statement
@@ -53,6 +53,7 @@ class Wording:
         self.setting = self._say("setting")
         question, placeholder, closing = (str(self._parts[part]) for part in ("question", "placeholder", "closing"))
         self.question = Question(macros, self._say("rules"), question, placeholder, closing)
+        self.nouns = nouns_in(f"{self._say('holds', self.names[0], self.values[0])} {placeholder}", spellings)
         self._notes = [self._say("note", sentence) for sentence in self._parts["sentences"]]
         self._statements = Phrases(self._statement)
         self._facts = Phrases[tuple[int, int]](lambda at: self._say("holds", self.names[at[0]], self.values[at[1]]))
