@@ -3,60 +3,61 @@
 import re
 
 from harness.scoring.markup import BOX
+from harness.scoring.pattern import Pattern
 
 _IS = r" ?(?:[:=→]|- |(?:is|are|(?:would|should|will|must) be)\b ?:?|$)"
 
 # "Final answer:" as a line's label binds the reply to what follows. "The answer is" may only be talk.
-ANSWER = re.compile(
+ANSWER = Pattern(
     r"(?P<label>^\W{0,8}(?:(?:my|the|final|correct|corrected|revised|updated) ){0,3}answers?"
     r"(?: line| ?\([^()]{0,40}\))? ?(?:[:=→]|- |$))"
     rf"|\b(?:answer(?: to (?:the|this|your) \w+)?|(?:final|correct|right|best|matching) (?:option|choice)){_IS}"
 )
-BOXED = re.compile(rf"(?<![=:] )(?<![=:]){BOX}")
-CONCLUSION = re.compile(
+BOXED = Pattern(rf"(?<![=:] )(?<![=:]){BOX}")
+CONCLUSION = Pattern(
     rf"^\W{{0,8}}(?:final|results?|conclusion|summary|solution|output){_IS}|\b(?:at|in) the end\b(?! of (?:step|round))"
     r"|\b(?:final|correct|corrected) (?!swap|step|check|statement|line|print|distribution|probab)"
     rf"\w++(?: \w++){{0,6}}?{_IS}|\bafter (?:the last|the final|all)(?: \w++){{1,3}} ?[:,]"
 )
 # A label that repeats the prompt's form, or points back.
-BLANK = re.compile(r"<[a-z ]{4,20}>|= ?\.\.\.|^(?!.*\bnone\b).*\babove\b")
+BLANK = Pattern(r"<[a-z ]{4,20}>|= ?\.\.\.|^(?!.*\bnone\b).*\babove\b")
 
-GIVING_UP = re.compile(
+GIVING_UP = Pattern(
     r"\b(?:cannot|unable|impossible|give up|giving up|unknown|undetermined|no (?:idea|option|answer|way)|none of"
     r"|not (?:know|possible|able|enough|feasible|determine|finish|the final)|too (?:long|many|hard|complex|much)"
     r"|lost? track|(?:please|need to) (?:run|execute))\b"
 )
-_COURTESY = re.compile(r"\W{0,4}(?:(?:please )?let me know|feel free|(?:i )?hope)\b")
-_GOING_ON = re.compile(
+_COURTESY = Pattern(r"\W{0,4}(?:(?:please )?let me know|feel free|(?:i )?hope)\b")
+_GOING_ON = Pattern(
     r"\b(?:continu|next|(?<!no )remaining|the rest\b|step \d|so on|so far|stop t?here|let me)"
     r"|^(?:then|now (?!you)|swap )|←|\.\.\.$"
 )
-ALTERNATIVE = re.compile(
+ALTERNATIVE = Pattern(
     r"\W{0,4}(?:or|alternatively|another possibility|(?:but )?(?:it|this|the answer) (?:could|might|may)(?: also)?)\b"
 )
 # Where the problem leaves several values open, weighing another is neither an answer nor a hedge.
-ODDS = re.compile(r"(?!so\b|.*\b(?:most|highest)\b).*\b(?:probability|chance|(?:less|equally) likely|also possible)")
-EXPLANATION = re.compile(r"\b(?:expla\w+|step \d|working|reasoning)")
-THEREFORE = re.compile(r"\W{0,4}(?:so|therefore|thus|hence)\b")
-DOUBT = re.compile(
+ODDS = Pattern(r"(?!so\b|.*\b(?:most|highest)\b).*\b(?:probability|chance|(?:less|equally) likely|also possible)")
+EXPLANATION = Pattern(r"\b(?:expla\w+|step \d|working|reasoning)")
+THEREFORE = Pattern(r"\W{0,4}(?:so|therefore|thus|hence)\b")
+DOUBT = Pattern(
     r"\b(?:actually|wait|sorry|oops|hold on|apolog\w+|i meant|typo|on (?:second thoughts?|reflection)"
     r"|my (?:bad|mistake|error)|look(?:ing)? again|re-?(?:check|do|comput|calculat|trac)\w*)\b"
     r"|^\W{0,4}(?:hmm|no,|correct(?:ion|ed)\b|(?:edit|update|fix|revised) ?:)"
 )
-SHOULD_BE = re.compile(
+SHOULD_BE = Pattern(
     r"\b(?:should (?:\w+ )?(?:be|read|have been)|instead(?= of \d|\W*$)|chang(?:e|ing) my)\b|, not\b"
     r"|^(?:but|however|change|make that)\b"
 )
-CONFIRMATION = re.compile(r"^(?:yes|yep)\b|\b(?:checks out|confirm(?:s|ed)|that(?: is)? (?:correct|right|fine))\b|✓")
-STANDS = re.compile(
+CONFIRMATION = Pattern(r"^(?:yes|yep)\b|\b(?:checks out|confirm(?:s|ed)|that(?: is)? (?:correct|right|fine))\b|✓")
+STANDS = Pattern(
     r"(?<!rest of the )\b(?:answer|result)(?: above)?(?: is| was)?(?: still)? "
     r"(?:stands|holds|remains|correct|right|unchanged|unaffected|the same)\b"
     r"|\bnot (?:change|affect) (?:the|my) (?:final|answer|result)|\b(?:right|correct) after all\b"
 )
 # An answer that is quoted only to be rejected.
-REJECTED = re.compile(r"\b(?:is|was|that) (?:wrong|incorrect)\W{0,4}$")
+REJECTED = Pattern(r"\b(?:is|was|that) (?:wrong|incorrect)\W{0,4}$")
 
-_WITHDRAWAL = re.compile(
+_WITHDRAWAL = Pattern(
     r"\b(?:that|this|above|answer|line|these|those|values|[A-H])(?: (?:is|was|are|were|looks|seems|actually|all)){0,2} "
     r"(?:wrong|incorrect|unreliable|(?:not|cannot be|does not (?:look|seem)) (?:quite )?(?:right|correct|valid))\b"
     r"|\b[A-H] does not (?:fit|match)|\bnot think (?:that|this)(?: is)? (?:right|correct)"
@@ -68,14 +69,14 @@ _WITHDRAWAL = re.compile(
     r"(?:no\W*$|none of|swap\b|this is the \w+ before|i (?:cannot (?:tell|determine|say|stand)|do not know))"
     r"|\bshould (?:be|have been) (?:swapped|exchanged|reversed|the other way)|^\W{0,4}correction ?:"
 )
-_NOT_MEANT = re.compile(
+_NOT_MEANT = Pattern(
     r"\b(?:if|unless|whether|in case|may|might|could|possible|chance|hope|not think|anything|common|tempting)\b"
 )
-_MENDED = re.compile(
+_MENDED = Pattern(
     r"\b(?:fixed|corrected (?:it|that|this|above)|now corrected)\b"
     r"|^\W{0,4}(?:note\b.{0,20})?\b(?:earlier|initially|at first)\b"
 )
-_NOT_FINAL = re.compile(
+_NOT_FINAL = Pattern(
     r"\b(?:initial|start|begin|original|before|previous|earlier|(?:at|the|my) first|so far|(?:part|half) ?way"
     r"|intermediate)(?!.*\b(?:final|finally|end|all|we get|but|so|therefore|thus)\b)"
     r"|(?:\b(?:if(?! i\b| my\b)|suppose|example|n?either|nor|otherwise|might think|without the)|^had)\b"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harness.scoring import cues
 from harness.scoring.grammar import Claim, Grammar, Values, agreed
 from harness.scoring.letters import LISTED, OPTION
+from harness.scoring.pattern import Pattern
 
 SIGN_OFF = 3  # sentences that may follow a state that nothing announces
 
@@ -99,7 +100,7 @@ def is_whole(values: Values, grammar: Grammar) -> bool:
     return len(values) == len(grammar.names)
 
 
-def _announced(cue: re.Pattern[str], text: list[str], grammar: Grammar) -> Iterator[tuple[re.Match[str], str, Found]]:
+def _announced(cue: Pattern, text: list[str], grammar: Grammar) -> Iterator[tuple[re.Match[str], str, Found]]:
     """From the last to the first: each marker, the first words after it, and the answer that starts there."""
     stop = len(text)
     for at in reversed(range(len(text))):

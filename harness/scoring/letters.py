@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from harness.scoring.grammar import Statement
 from harness.scoring.markup import plain, sentences
+from harness.scoring.pattern import Pattern
 
 OPTION = "option"
 
@@ -26,20 +27,20 @@ PICKING = (
     r"|^on second thought|^(?:selected )?(?:option|choice) ?:"
 )
 # After a marker: "B, because", or a small "(b)".
-OPENS = (re.compile(FILLER + LETTER), re.compile(FILLER + r"\b(?P<letter>[a-h])(?:\)|\W{0,4}$)"))
+OPENS = (Pattern(FILLER + LETTER), Pattern(FILLER + r"\b(?P<letter>[a-h])(?:\)|\W{0,4}$)"))
 # In prose: "this matches option B", "B is correct", or a tick on its line.
 PICKS = (
-    re.compile(rf"(?:{PICKING}){FILLER}{LETTER}(?! (?:is|has|says|gives|and)\b)"),
-    re.compile(rf"{LETTER}[) ]{{1,3}}(?:{APPROVED})\b"),
-    re.compile(rf"\bonly (?:option )?{LETTER} (?:has|gives|agrees)"),
-    re.compile(rf"^\W*+(?:option )?{LETTER}(?=[^✓✗❌]*+✓\W*+$)"),
+    Pattern(rf"(?:{PICKING}){FILLER}{LETTER}(?! (?:is|has|says|gives|and)\b)"),
+    Pattern(rf"{LETTER}[) ]{{1,3}}(?:{APPROVED})\b"),
+    Pattern(rf"\bonly (?:option )?{LETTER} (?:has|gives|agrees)"),
+    Pattern(rf"^\W*+(?:option )?{LETTER}(?=[^✓✗❌]*+✓\W*+$)"),
 )
 # "B", or "B) a = 3; b = 7", which may also be the list copied out.
-LISTED = re.compile(rf"\W*+(?:option \(?)?{LETTER}(?:\W*+$| ?[):-])")
-DENIED = re.compile(r"[) ]{0,3}(?:is (?:wrong|incorrect|not)|does not)\b")
-QUALIFIED = re.compile(r"\b(?:but|except|initial|only)\b")
+LISTED = Pattern(rf"\W*+(?:option \(?)?{LETTER}(?:\W*+$| ?[):-])")
+DENIED = Pattern(r"[) ]{0,3}(?:is (?:wrong|incorrect|not)|does not)\b")
+QUALIFIED = Pattern(r"\b(?:but|except|initial|only)\b")
 HEDGE = "or|and|maybe|perhaps|possibly|could|might|may|it|option|but|also|be|wait|no|actually"
-RIVAL = re.compile(rf"(?:[^\w:.]|\b(?:{HEDGE})\b){{0,20}}?{LETTER}(?! (?:is(?! also)|has|does|fails)\b)")
+RIVAL = Pattern(rf"(?:[^\w:.]|\b(?:{HEDGE})\b){{0,20}}?{LETTER}(?! (?:is(?! also)|has|does|fails)\b)")
 ASKED = re.compile(r"answer ?: ?([a-h]) ?\.?")
 
 
