@@ -78,7 +78,7 @@ class Provider:
         self.output_tokens = OUTPUT_TOKENS
         self.window = None
         self.has_chat_template = True
-        self.opens_thinking = False
+        self.template_end = ""
         self.bodies, self.headers, self.arrivals = [], [], []
         self.attempts = Counter()
         self.in_flight = self.most_in_flight = 0
@@ -189,7 +189,7 @@ class Provider:
                 },
             }
         reason = {"limit": "length", "refusal": "content_filter", "early end": "abort", "error within": "error"}
-        message = {"content": text, "reasoning": None if self.opens_thinking else thought}
+        message = {"content": text, "reasoning": None if self.template_end else thought}
         return {
             "model": body["model"] + "-2026",
             "choices": [{"index": 0, "message": message, "finish_reason": reason.get(fault, "stop")}],
@@ -278,9 +278,7 @@ class Provider:
             return web.json_response({"tokens": tokens(body["prompt"]), "max_model_len": self.window})
         if not self.has_chat_template:
             return web.json_response({"error": {"message": "you must provide a chat template"}}, status=400)
-        return web.json_response(
-            {"tokens": [1], "token_strs": ["assistant", *["<", "think", ">"] * self.opens_thinking]}
-        )
+        return web.json_response({"tokens": [1], "token_strs": ["user", ".", "assistant", *self.template_end]})
 
     async def completions(self, request):
         """A base model that knows the answer."""

@@ -12,7 +12,7 @@ from scipy.stats import binomtest
 
 from harness import Problems, Report, export, read_answer, sample, score
 from harness.core import Gold, Reply
-from harness.scoring.reasoning import MARKS
+from harness.scoring.reasoning import MARKS, left_open
 from harness.scoring.score import read, wilson
 from harness.tasks.statebench.wording import FORMATS
 
@@ -332,6 +332,12 @@ def test_reasoning_is_never_read(opening, closing):
     assert read_answer(f"ANSWER: {RIGHT}\n{closing}That was hard.", "ab") == {}
     if opening:
         assert read_answer(f"{opening}\nANSWER: {RIGHT}", "ab") == {}
+
+
+@pytest.mark.parametrize(("opening", "closing"), [pair for pair in MARKS if pair[0]])
+def test_a_chat_template_may_leave_any_family_s_reasoning_open(opening, closing):
+    assert left_open(f"assistant\n{opening}\n") == opening
+    assert left_open(f"assistant\n{opening}\n\n{closing}\n\n") == left_open("assistant\n") == ""
 
 
 @pytest.mark.parametrize(

@@ -45,9 +45,20 @@ def test_a_base_model_is_scored_on_each_print(server):
     assert cell.metrics["reveal_accuracy"] == printed.count("7") / 5
 
 
-def test_thinking_that_never_closed_is_not_searched(server):
-    server.opens_thinking = True
-    assert counts(run(server, length=8)) == {"unparsed": 8}
+@pytest.mark.parametrize(
+    ("template_end", "reasoning", "status"),
+    [
+        ("<think>Ċ", "", "unparsed"),
+        ("[THINK]", "", "unparsed"),
+        ("[THINK]", "Easy.[/THINK]", "ok"),
+        ("<think>ĊĊ</think>ĊĊ", "", "ok"),
+    ],
+)
+def test_reasoning_that_the_template_opens_holds_no_answer_until_it_closes(server, template_end, reasoning, status):
+    server.template_end, solve = template_end, server.answer
+    server.answer = lambda prompt: reasoning + solve(prompt)
+    assert counts(run(server, length=8)) == {status: 8}
+    assert ("skip_special_tokens" in server.bodies[-1]) == ("</" not in template_end)
 
 
 def test_a_wrong_name(server):

@@ -17,6 +17,7 @@ from harness.backends.faults import Fatal
 from harness.backends.local import Local, Waiting
 from harness.backends.weights import folder_hash, split_revision
 from harness.core import Reply, UsageError
+from harness.scoring.reasoning import left_open
 
 SMALL_MODEL = 1_000_000_000  # parameters
 SMALL_OUTPUT_LIMIT = 512
@@ -67,9 +68,10 @@ class HuggingFace(Local):
         self.identity = {"revision": self.revision or folder_hash(Path(self.source)), "dtype": self.dtype}
         self.window = model.window or getattr(config.get_text_config(), "max_position_embeddings", None)
         self.chat = bool(self.tokenizer.chat_template)
-        if size < SMALL_MODEL and "think" not in str(self.tokenizer.chat_template):
+        # A system prompt may mention a mark, so only what follows the user's turn counts.
+        self.open_mark = left_open(self._as_chat(".").rpartition(".")[2]) if self.chat else ""
+        if size < SMALL_MODEL and not self.open_mark and "think" not in str(self.tokenizer.chat_template):
             self.output_limit = SMALL_OUTPUT_LIMIT
-        self.opens_thinking = self.chat and self._as_chat(".").rstrip().endswith("<think>")
         # A tokenizer may also add an end token, which has no place before a continuation.
         self.start = [token for token in self.tokenizer.encode(".")[:1] if token == self.tokenizer.bos_token_id]
 
@@ -145,7 +147,7 @@ class HuggingFace(Local):
         finished = end < len(row) or (not self.chat and "\n" in text)
         return Reply(
             "ok" if finished else "truncated",
-            f"<think>{text}" if self.opens_thinking else text,
+            self.open_mark + text,
             input_tokens=len(waiting.tokens),
             output_tokens=end,
         )

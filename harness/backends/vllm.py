@@ -13,6 +13,7 @@ from harness.backends.faults import Invalid, broken_transfers
 from harness.backends.vllm_server import serve
 from harness.backends.weights import folder_hash, split_revision
 from harness.core import Reply, UsageError
+from harness.scoring.reasoning import left_open
 
 MOST_LOGPROBS = 20  # for each token: vLLM's default limit
 
@@ -22,7 +23,7 @@ class VLLM(Compatible):
     modes = ("generate", "choice", "loglik")
     key_variable = "VLLM_API_KEY"
 
-    opens_thinking = False
+    open_mark = ""  # of the reasoning that the chat template opens
 
     def __init__(self, name: str, model: Model) -> None:
         super().__init__(name, model)
@@ -44,11 +45,14 @@ class VLLM(Compatible):
         try:
             with broken_transfers(self.address):
                 probe = await self._tokenize(messages=[{"role": "user", "content": "."}], return_token_strs=True)
-                self.opens_thinking = "<think>" in "".join((probe.get("token_strs") or [])[-5:])
+                # A system prompt may mention a mark, so only what follows the user's turn counts.
+                self.open_mark = left_open("".join(probe.get("token_strs") or []).rpartition(".")[2])
         except Invalid as fault:
             if "chat template" not in str(fault).lower():
                 raise
             self.chat = False
+        if self.open_mark:  # The closing mark may be a special token, which vLLM would drop.
+            self.decoding["skip_special_tokens"] = False
 
     async def preview(self, cleanup: AsyncExitStack) -> None:
         if self.model.base_url:
@@ -60,7 +64,7 @@ class VLLM(Compatible):
         if self.chat:
             reply = await super().generate(request)
             # Thinking that the template opened and the model never closed comes back as content.
-            if self.opens_thinking and not reply.reasoning and "</think>" not in reply.text:
+            if self.open_mark and not reply.reasoning and left_open(self.open_mark + reply.text):
                 reply.text, reply.reasoning = "", reply.text
             return reply
         with broken_transfers(self.address):

@@ -56,6 +56,12 @@ def without_reasoning(reply: str) -> str:
     return "\n".join(kept if inside else [*kept, reply[start:]])
 
 
+def left_open(text: str) -> str:
+    """The mark of the reasoning that a text ends within, or "" if it ends outside any."""
+    last = max((mark for mark in _OPENS if mark in text), key=text.rindex, default="")
+    return last if _OPENS.get(last) else ""
+
+
 @cache
 def _marks(starts: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile("|".join(re.escape(mark) for mark in _OPENS if mark.startswith(starts)))
