@@ -24,10 +24,17 @@ def state_opening(say: Callable[..., str], name: str) -> str:
     return say("holds", name, "\0").partition("\0")[0].rstrip()
 
 
-def nouns_in(wording: str, terms: Collection[str] = ()) -> tuple[str, ...]:
-    """The words with which a format states a value, less its names and values. A reply may use them too."""
+def nouns_in(wording: str, terms: Collection[str] = (), context: str = "") -> tuple[str, ...]:
+    """The words with which a format states a value, less its names and values. A reply may use them too.
+
+    `context` adds the words that qualify a placeholder's noun: "blink patterns" does, and "after room 3" does not.
+    """
+    words = re.findall(r"\b[^\W\d]+\b", wording.lower())
+    heads = {word + plural for word in wording.lower().rpartition("<")[2].rstrip(">").split() for plural in ("", "s")}
+    pairs = re.findall(r"\b([^\W\d]+) (?=(\w+)\b(?! \d))", context.lower())
+    words += [modifier for modifier, head in pairs if head in heads]
     own = {term.lower() for term in terms}
-    return tuple(word for word in dict.fromkeys(re.findall(r"\b[^\W\d]+\b", wording.lower())) if word not in own)
+    return tuple(word for word in dict.fromkeys(words) if word not in own)
 
 
 def last_edit(format: str, built_in: Collection[str]) -> int:

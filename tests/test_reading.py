@@ -239,6 +239,9 @@ from harness.scoring.score import read
 for unit in {units!r}:
     for start in ("", "ANSWER: a = ", "ANSWER: a = 3; b = 7\\n"):
         read(Reply("ok", start + unit * 30_000), Gold({BOTH!r}, 0, ["a ?= 3; b ?= 7;"], 0))
+for unit in ("b c ", "b, c, ", "is bca, with odds ", "up: ", "bca is the ", "1... "):
+    read(Reply("ok", unit * 30_000), Gold({{"product": "bca"}}, 0, words=["bca", "raised"]))
+    read(Reply("ok", unit * 30_000), Gold({{"row": "011"}}, 0, bits=True))
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=200)
 
@@ -265,6 +268,14 @@ RIGHT, WRONG = "a = 3; b = 7", "a = 7; b = 3"
         (f"Step 1 result: {WRONG}\nStep 2: swap them\nSo at the end {RIGHT}.", BOTH),
         (f"ANSWER: {WRONG}\n\nI missed a swap.\n\nFinal: {RIGHT}", BOTH),
         (f"ANSWER: {RIGHT}, though b may be 9", {"a": "3"}),
+        (f"Comparing each line with the earlier ones:\n{RIGHT}", BOTH),
+        (f"Both keep their original values: {RIGHT}", BOTH),
+        (f"{RIGHT}\nThe remaining lines change nothing.", BOTH),
+        (f"So {RIGHT}. I cannot be certain of it.", BOTH),
+        (f"We start from {WRONG}, so a swap gives {RIGHT}.", BOTH),
+        ("3 is the value of a, and 7 is the value of b.", BOTH),
+        ("结果是a=3，b=7。", BOTH),
+        (f"ANSWER: {WRONG}\nThat was the example; by the same reasoning I get {RIGHT}.", BOTH),
         (f"Either {WRONG}\nor {RIGHT}", {}),
         ("ANSWER: $a~=~3$, $b~=~7$", BOTH),
         ("ANSWER: a = 3 (not sure, maybe 7); b = 7", {"b": "7"}),
@@ -289,6 +300,8 @@ def test_what_surrounds_an_answer(reply, expected):
         ("A. no\nB. yes\nC. no\n\nThe correct option is B.", BOTH),
         ("ANSWER: B (a and b are swapped)", BOTH),
         ("ANSWER: C\n\nWait, I mis-swapped. It should be B.", BOTH),
+        *((reply, BOTH) for reply in ["Then the state has to be B.", "My verdict: B", "B looks right.", "应选B。"]),
+        *((reply, {}) for reply in ["Ruled out: B", "It is unlikely to be B.", "不是B。"]),
         ("The final values are:\na → 1\nb → 1\nNo option matches.", {}),
         *((reply, {}) for reply in ["ANSWER: B, but it could also be C", "ANSWER: B\nor C", "I cannot pick B."]),
     ],
@@ -383,6 +396,7 @@ def test_talk_after_the_answer_line_leaves_it(after):
             (text, {"a": "3", "b": "9"})
             for text in ["Actually, b = 9.", "b should be 9, not 7.", "Oops, I meant b = 9"]
         ),
+        *((text, {}) for text in ["That was only an example.", "I cannot solve this one.", "Oops, I swapped them."]),
         ("Actually, b = 9. Yes, that's right.", {"a": "3", "b": "9"}),
         ("Wait, in step 12 b becomes 9.", {"a": "3", "b": "9"}),
         ("Let me check.\n- a = 7\n- b = 3", {"a": "7", "b": "3"}),
@@ -418,6 +432,10 @@ def test_what_overrules_a_letter(after, stands):
         f"{RIGHT}\n\nThere are too many steps to follow.",
         f"Final values: {RIGHT}\n\nI lost track, though.",
         f"{RIGHT}\n\nANSWER: unknown",
+        f"{RIGHT}, and there I lost track.",
+        f"The answer is {RIGHT}? I cannot tell.",
+        f"It is tempting to say {RIGHT}.",
+        f"Using the initial values {RIGHT}, we trace it.",
     ],
 )
 def test_a_state_that_is_not_offered_as_the_answer(reply):
@@ -437,6 +455,14 @@ HANDS = Gold({"Ann": "raised", "Bo": "lowered", "Cy": "raised"}, 0, words=["rais
         (ROW, "The row 3 steps after the last one shown is **0010110**.", True),
         (ROW, "Step 1: 1110000\nStep 2: 0010110", True),
         (ROW, "Step 1: 0010110\nStep 2: 1110000", False),
+        (ROW, "The last row shown is 0010110.", False),
+        (ROW, "The last given row:\n0010110", False),
+        (ROW, "Applying the rule to the last row shown gives 0010110.", True),
+        (ROW, "ANSWER: row = 0010110...\nThe other cells are beyond me.", False),
+        (PRODUCT, "ANSWER: product = b c a", True),
+        (PRODUCT, "The product is [b, c, a].", True),
+        (PRODUCT, "ANSWER: product = (b c a)", False),
+        (PRODUCT, "The product of the first two elements is bca.", False),
         (PRODUCT, "cab * cab = bca", True),
         (PRODUCT, "The product is cab. Its inverse is bca.", False),
         (PRODUCT, "The product is bca.\n\nANSWER: product = bcc", False),
@@ -444,6 +470,12 @@ HANDS = Gold({"Ann": "raised", "Bo": "lowered", "Cy": "raised"}, 0, words=["rais
         (LIKELIEST, "ANSWER: b = 5 (50%)\n\nBut b = 3 is also possible.", True),
         (LIKELIEST, "b = 3 with probability 3/4.\nb = 5 with probability 1/4.", False),
         (LIKELIEST, "c is 5", False),
+        (LIKELIEST, "It most likely prints 5, in two branches of three.", True),
+        (LIKELIEST, "The least likely value is 5.", False),
+        (HANDS, "ANSWER: Ann = up; Bo = down; Cy = up", True),
+        (HANDS, "Ann ends up raised, Bo ends up lowered and Cy ends up raised.", True),
+        (HANDS, "So those of them who raise a hand are: Ann, Cy.\n\nThe rest keep theirs down.", True),
+        (Gold({"Ann": "3", "Bo": "7"}, 0, nouns=["room"]), "Ann and Bo are in rooms 3 and 7.", True),
         (HANDS, "Ann and Cy have their hands raised, while Bo's hand is lowered.", True),
         (HANDS, "In round 8, Ann and Cy raise their hands, and everyone else keeps theirs lowered.", True),
         (HANDS, "Ann raises her hand, and everyone else keeps theirs lowered.", False),
@@ -494,6 +526,14 @@ def test_a_format_s_nouns_come_from_its_template(fact, accuracy):
     rooms = (ROOT / "prompts/statebench/rooms.jinja").read_text(encoding="utf-8")
     Path("floors.jinja").write_text(rooms.replace("is in room", "lives above floor"), encoding="utf-8")
     problems = Problems("general_finite", length=16, samples=1, format="floors.jinja")
+    assert scored(problems, [("ANSWER: {}", fact)]).accuracy == accuracy
+
+
+@pytest.mark.parametrize(
+    ("format", "fact", "accuracy"), [("lights", "{} = blink pattern {}", 1), ("rooms", "{} = after room {}", 0)]
+)
+def test_a_noun_may_be_qualified_as_in_the_format_s_setting(format, fact, accuracy):
+    problems = Problems("general_finite", length=16, samples=1, format=format)
     assert scored(problems, [("ANSWER: {}", fact)]).accuracy == accuracy
 
 

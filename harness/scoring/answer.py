@@ -1,21 +1,13 @@
 """Reads a reply: takes out its reasoning, tries the extractors in order, and heeds what follows the answer."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from harness.scoring import cues
 from harness.scoring.claims import Claims
-from harness.scoring.extractors import (
-    FOR_LETTERS,
-    FOR_STATES,
-    Extractor,
-    boxed,
-    closing_state,
-    conclusion,
-    is_whole,
-    marked,
-)
+from harness.scoring.extractors import FOR_LETTERS, FOR_STATES, Extractor, closing_state, is_whole
 from harness.scoring.grammar import Grammar, Values, agreed
 from harness.scoring.letters import LETTERS, OPTION
 from harness.scoring.markup import plain
@@ -59,7 +51,7 @@ def _extract(text: list[str], grammar: Grammar, extractors: Sequence[Extractor])
     else:
         return {}, ""
     values, read_by, after = found.values, extractor.__name__, text[found.end :]
-    if cues.REJECTED.search(text[found.end - 1]):
+    if re.search(cues.REJECTED, text[found.end - 1]):
         return dict.fromkeys(grammar.names), read_by
     if not any(after):
         return values, read_by
@@ -73,10 +65,8 @@ def _extract(text: list[str], grammar: Grammar, extractors: Sequence[Extractor])
 
 def _rivals(after: list[str], grammar: Grammar) -> list[Extractor]:
     """The extractors that may find another whole answer after one. A lone value, or a step explained, is only talk."""
-    is_talk = len(grammar.names) == 1 or any(
-        cues.EXPLANATION.search(line) or cues.STANDS.search(line) for line in after
-    )
-    return [marked, boxed, conclusion] if is_talk else [marked, boxed, closing_state, conclusion]
+    is_talk = len(grammar.names) == 1 or re.search(f"{cues.EXPLANATION}|{cues.STANDS}", "\n".join(after))
+    return [rival for rival in FOR_STATES if not (is_talk and rival is closing_state)]
 
 
 def _corrections(values: Values, after: list[str], grammar: Grammar) -> Values:
@@ -86,17 +76,17 @@ def _corrections(values: Values, after: list[str], grammar: Grammar) -> Values:
     outright: Values = {}  # The other changes may be values met while checking, which a confirmation drops.
     doubted = withdrawn = False
     for previous, sentence in pairwise(["", *after]):
-        doubts, corrects = cues.DOUBT.search(sentence), cues.SHOULD_BE.search(sentence)
+        doubts, corrects = re.search(cues.DOUBT, sentence), re.search(cues.SHOULD_BE, sentence)
         withdrawn = withdrawn or cues.withdraws(sentence, previous, values.get(OPTION))
         doubted = doubted or withdrawn or bool(doubts)
-        if (doubted or corrects) and not cues.ODDS.match(sentence):
+        if (doubted or corrects) and not re.match(cues.ODDS, sentence):
             said = grammar.parse(sentence)
             if cues.is_final(said.lead):
                 changes |= agreed(said.claims)
                 outright |= agreed(said.claims) if corrects or (doubts and said.direct) else {}
-        if cues.STANDS.search(sentence) or (not withdrawn and cues.CONFIRMATION.search(sentence)):
+        if re.search(cues.STANDS, sentence) or (not withdrawn and re.search(cues.CONFIRMATION, sentence)):
             changes, withdrawn = dict(outright), False
-    if (alternative := cues.ALTERNATIVE.match(after[0])) and not cues.ODDS.match(after[0]):
+    if (alternative := re.match(cues.ALTERNATIVE, after[0])) and not re.match(cues.ODDS, after[0]):
         hedged = grammar.parse(after[0][alternative.end() :], marked=True).claims
         changes |= {name: None for name, value in hedged if value != values.get(name)}
     if withdrawn and not is_whole(changes, grammar) and changes.items() <= values.items():

@@ -19,28 +19,34 @@ from harness.scoring.tables import without_tables
 KINDS = {
     "=": "= →",
     ":": ": | - is are be has have holds hold holding equals equal contains stores shows showing displays reads "
-    "prints print printed ends ended finishes becomes remains stays keeps gives yields",
+    "prints print printed ends ended finishes becomes remains stays keeps gives yields get produces predict",
     ",": ", ; and while whereas",
     "_": "the a an in on at to of as with for up now still final finally end last will would must should set located "
-    "value values number variable name state answer result most probably likely respectively both all her his their "
-    "so thus therefore hence then we i it that get think actually wait oops sorry correction meant guess",
+    "value values number variable name state answer result output prediction guess most probably probable likely "
+    "likeliest best respectively both all her hers his their so thus therefore hence then we i it that think "
+    "actually wait oops sorry correction meant",
     "?": "or either maybe perhaps possibly alternatively could might may else otherwise between",
     "x": "not no never cannot was were had from by than except but about around roughly approximately near beside "
     "above below over under least before initially originally previously left leaves negative",
-    "+": "+ × / ^ ± ≠ ≈ ≤ ≥ · ∘ plus minus times",
+    "+": "+ × / ^ ± ≠ ≈ ≤ ≥ · ∘ ... plus minus times",
     "(": "(",
     ")": ")",
     "←": "←",
 }
 TOKEN = r"(?<![\w)])-\d++(?:\.\d++)?|\d++(?:\.\d++)?(?!\w)|\w++|[%=→:|,;+×/^±≠≈≤≥·∘()←-]"
-SPACED_BITS = r"[01](?: ?, ?[01]\b){2,}+|[01]++(?: [01]++\b)++"
+# Bits may be spaced out, and dots after them cut the row short.
+ROW = r"[01](?: ?, ?[01]\b){2,}+|[01]++(?: [01]++\b)++|(?<=[01])\.\.\."
+# "b c a" for bca, but "(b c a)" is a cycle.
+SPELLED_OUT = r"(?<!\()[a-z](?: [a-z\d]\b){2,}+|[a-z](?:, ?[a-z\d]\b){2,}+"
+SYNONYMS = {"grey": "gray", "raised": "up", "lowered": "down"}
+OTHERS = r"(?:every(?:one|body) else|(?:all|the|all the) others?|the rest)\b"
 
 # "a = 3 (was 7)". Brackets with only a value in them, or with a hedge, are a second opinion instead.
 REMARK = re.compile(r"(?<=V)\((?![V,_]*+\)|[^()?]*+\?[^()V]*+V)[^()]*+\)")
 # "a, b = 3, 7", and "Alice and Ben are raised"
 NAMES_THEN_VALUES = re.compile(r"N(?:,*+N)++(?:(?:[_)]*+[=:][_(:]*+w?)?V(?:[,_]*+V)*+(?![+?]))?")
-# "Raised: Alice, Ben"
-VALUE_THEN_NAMES = re.compile(r"(?<![^,])[_w]{0,3}V[_w#()]{0,4}:(?:,*+N(?![^,]))++")
+# "Raised: Alice, Ben", and "3 is the value of a"
+VALUE_THEN_NAMES = re.compile(r"(?<![^,])[_w]*+V[_w#()]{0,6}:++(?:[,_]*+N(?![^,]))++")
 # "and everyone else is lowered"
 THE_OTHERS = re.compile(r",[_w?:]{1,8}V[_w]{0,2}$")
 # "3, 7"
@@ -56,8 +62,8 @@ ORDER = re.compile(r"w[_w]++N")
 RESULT = re.compile(r"(?:(?:(?!Vw=)[^,])*=)?[_:(#]*+(?P<noun>w{1,2}[_:]?)?V")
 # What spoils a value: arithmetic, a hedge that leads to another value, or another value straight after.
 SPOILER = re.compile(r"\)*+\+|[^?]*+\?[^V]*+V|[_:,()]*+V(?![+w#])")
-# Where one name is asked for, it may go unsaid: "which gives 00101".
-ENDS_ON_VALUE = re.compile(r"[^?]*[=:][_(]*+V[_)]*+")
+# Where one name is asked for, it may go unsaid: "which gives 00101", or "it most likely prints 7, with odds of 1/2".
+ENDS_ON_VALUE = re.compile(r"([^?]*[=:][_(]*+)V(?:[_)]*+|[,_)]++w[^=:?x]*+)")
 # The value of something that was not asked for, such as the scratch variable.
 UNASKED = re.compile(r"[_w]{1,6}[=:][_w]{0,4}V,?")
 
@@ -74,24 +80,26 @@ class Claims:
         self._meanings = {form: self._meanings[word] for word in plain_words for form in _forms(word)} | self._meanings
 
         self._kinds = {token: kind for kind, tokens in KINDS.items() for token in tokens.split()}
-        self._kinds |= {noun: "_" for noun in map(plain, nouns) if self._kinds.get(noun, "x") == "x"}
+        nouns = [plain(noun) + plural for noun in nouns for plural in ("", "s")]
+        self._kinds |= {noun: "_" for noun in nouns if self._kinds.get(noun, "x") == "x"}
         self._kinds |= dict.fromkeys(self._meanings, "V") | dict.fromkeys(plain_names, "N")
 
         # Some terms are more than one token: "north jar", or "step 2" for step2.
         phrases = [re.escape(term) for term in sorted(self._meanings, key=len, reverse=True) if not term.isalnum()]
         numbered = (re.fullmatch(r"([a-z]{3,})(\d+)", term) for term in (plain_names if bits else plain_words))
-        phrases += [f"{term[1]},? {term[2]}" for term in numbered if term] + [SPACED_BITS] * bits
+        phrases += [f"{term[1]},? {term[2]}" for term in numbered if term]
+        phrases += [ROW] if bits else [SPELLED_OUT] if words and len(names) == 1 else []
         self._token = re.compile(rf"(?:{'|'.join(phrases)})(?!\w)|{TOKEN}" if phrases else TOKEN)
         value = "[^;,.]*[^;,. ]" if words else "[01]{3,}" if bits else "0|[1-9][0-9]{0,17}"
         form = "[;,] ?".join(f"{re.escape(name)} ?= ?+({value})" for name in plain_names)
         self._asked = re.compile(rf"answer ?: ?{form} ?[.;]?")
         self._classify = lru_cache(maxsize=4096)(self._classify_token)
-        self._parse = lru_cache(maxsize=4096)(self._parse_sentence)
+        self.parse = lru_cache(maxsize=4096)(self._parse)
 
     def sentences(self, reply: str) -> list[str]:
-        text = without_tables(plain(reply), self._shape)
+        text = without_tables(plain(reply), lambda cell: self._tokens(cell)[0])
         # "Everyone else" means nothing apart from the sentence before it.
-        return sentences(re.sub(r"[.\n]\s?(?=everyone else|(?:all|the) others)", ", ", text) if self._words else text)
+        return sentences(re.sub(rf"[.\n]\s{{0,2}}(?={OTHERS})", ", ", text) if self._words else text)
 
     def as_asked(self, line: str) -> dict[str, str] | None:
         if not (match := self._asked.fullmatch(line.lower())):
@@ -100,9 +108,6 @@ class Claims:
         if self._words:
             values = [self._meanings[word] for word in values if self._kinds.get(word) == "V"]
         return dict(zip(self.names, values, strict=True)) if len(values) == len(self.names) else None
-
-    def parse(self, sentence: str, marked: bool = False) -> Statement:
-        return self._parse(sentence, marked)
 
     def first_values(self, text: str) -> dict[str, str]:
         """The first value that follows each name, whatever words of a format stand between."""
@@ -135,15 +140,10 @@ class Claims:
                 kinds[at] = "_"
         return "".join(kinds), tokens
 
-    def _shape(self, text: str) -> str:
-        return self._tokens(text)[0]
-
-    def _parse_sentence(self, sentence: str, marked: bool) -> Statement:
+    def _parse(self, sentence: str, marked: bool = False) -> Statement:
         shape, tokens = self._tokens(sentence)
         shape = REMARK.sub(lambda remark: "_" * len(remark[0]), shape)
-        others = THE_OTHERS.search(shape) if self._words else None
-        if others and not {"else", "others", "other", "rest"}.intersection(tokens[others.start() :]):
-            others = None
+        others = THE_OTHERS.search(shape) if self._words and re.search(OTHERS, sentence) else None
         found, rest = self._lists(shape[: others.start()] if others else shape, tokens)
         found += self._pairs(rest, tokens, marked)
         if others and (named := {name for _, (name, _) in found}):
@@ -151,7 +151,9 @@ class Claims:
         found = found or list(self._unnamed(shape, tokens, marked))
         start = min((at for at, _ in found), default=len(shape))
         bare = _is_bare(shape) or (not found and bool(UNASKED.fullmatch(shape)))
-        return Statement([claim for _, claim in found], " ".join(tokens[:start]).lower(), _is_bare(shape[:start]), bare)
+        # Words between a name and its value also lead to the claim, as in "the last row shown is".
+        lead = tokens[: start + len(re.split("[^Nw_]", shape[start:], maxsplit=1)[0])]
+        return Statement([claim for _, claim in found], " ".join(lead).lower(), _is_bare(shape[:start]), bare)
 
     def _lists(self, shape: str, tokens: list[str]) -> tuple[list[tuple[int, Claim]], str]:
         """Claims about several names at once, each with where it starts, and the shape without them."""
@@ -161,7 +163,7 @@ class Claims:
             start, end = match.span()
             names, values = (_of_kind(kind, match[0], tokens[start:end]) for kind in "NV")
             # Before names, a number needs its noun: "room 3: Alice, Ben" is a claim, and "step 3: a, b" is none.
-            if len(values) == 1 and (self._words or match[0].startswith("_V")):
+            if len(values) == 1 and (self._words or match[0].startswith(("_V", "V:_"))):
                 values *= len(names)
             elif match.re is VALUE_THEN_NAMES:
                 continue
@@ -196,11 +198,12 @@ class Claims:
             return
         elif marked and (result := RESULT.match(shape)) and not result["noun"]:
             yield 0, (self.names[0], self._value(shape, tokens, any_noun=False))
-        elif ENDS_ON_VALUE.fullmatch(shape):
-            at = shape.rindex("V")
+        elif ending := ENDS_ON_VALUE.fullmatch(shape):
+            at = ending.end(1)
             # "The inverse is bca" has a subject of its own, and a number might be anything's.
             is_others = shape[:at].endswith("w:") and tokens[at - 1] == "is"
-            if not is_others and (self._words or self._bits or shape[:at].endswith("V=") or "likely" in tokens):
+            is_result = shape[:at].endswith("V=") or re.search("likel|probab|guess|predict", " ".join(tokens[:at]))
+            if not is_others and (self._words or self._bits or is_result):
                 yield at, (self.names[0], tokens[at])
 
     def _value(self, shape: str, tokens: list[str], any_noun: bool) -> str | None:
@@ -219,10 +222,9 @@ def claims_about(
 
 
 def _forms(word: str) -> list[str]:
-    """Other ways to write a value: "gray" for grey, and "raise" or "raises" for raised."""
-    if word.endswith("ed") and len(word) > 5:
-        return [stem + ending for stem in (word[:-1], word[:-2]) for ending in ("", "s")]
-    return [word.replace("grey", "gray")]
+    """Other ways to write a value: "up", "raise" or "raises" for raised."""
+    stems = (word[:-1], word[:-2]) if word.endswith("ed") and len(word) > 5 else ()
+    return [SYNONYMS.get(word, word), *(stem + ending for stem in stems for ending in ("", "s"))]
 
 
 def _is_bare(shape: str) -> bool:

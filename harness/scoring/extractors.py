@@ -7,7 +7,6 @@ from typing import NamedTuple
 from harness.scoring import cues
 from harness.scoring.grammar import Claim, Grammar, Values, agreed
 from harness.scoring.letters import LISTED, OPTION
-from harness.scoring.pattern import Pattern
 
 SIGN_OFF = 3  # sentences that may follow a state that nothing announces
 
@@ -31,12 +30,12 @@ def answer_line(text: list[str], grammar: Grammar) -> Found | None:
 def marked(text: list[str], grammar: Grammar) -> Found | None:
     """What follows "Final answer:" or "the answer is", in any form. After a label, even a part of an answer counts."""
     for marker, opening, found in _announced(cues.ANSWER, text, grammar):
-        if not any(found.values.values()) and (not opening or cues.BLANK.search(opening)):
+        if not any(found.values.values()) and (not opening or re.search(cues.BLANK, opening)):
             continue
         if is_whole(found.values, grammar):
             return found
         if marker["label"]:
-            gives_up = not found.values and cues.GIVING_UP.search(opening)
+            gives_up = not found.values and re.search(cues.GIVING_UP, opening)
             return Found(dict.fromkeys(grammar.names), found.end) if gives_up else found
     return None
 
@@ -61,7 +60,8 @@ def closing_state(text: list[str], grammar: Grammar) -> Found | None:
             # "a = b", or a name that had another value just before, is in the middle of the working.
             if not any(more.values()) or any(values.get(name, new) != new for name, new in more.items()):
                 return None
-            if (not said.bare and cues.ODDS.match(sentence)) or cues.ALTERNATIVE.match(sentence):
+            gives_up = re.search(cues.GIVING_UP, sentence) and not re.search(cues.GIVING_UP, said.lead)
+            if gives_up or (not said.bare and re.match(cues.ODDS, sentence)) or re.match(cues.ALTERNATIVE, sentence):
                 return None
             values, end = more | values, end or at + 1
         else:
@@ -75,8 +75,8 @@ def named_option(text: list[str], grammar: Grammar) -> Found | None:
     """The option that the prose picks, as in "this matches B", or else the one letter that starts a line."""
     statements = enumerate(map(grammar.parse, text))
     if picks := [(at, said.claims[0]) for at, said in statements if said.claims and cues.is_final(said.lead)]:
-        picks = picks[-1:] if cues.THEREFORE.match(text[picks[-1][0]]) else picks
-    elif picks := [(at, (OPTION, line["letter"])) for at, line in enumerate(map(LISTED.match, text)) if line]:
+        picks = picks[-1:] if re.match(cues.THEREFORE, text[picks[-1][0]]) else picks
+    elif picks := [(at, (OPTION, hit["letter"])) for at, line in enumerate(text) if (hit := re.match(LISTED, line))]:
         if cues.is_unfinished(text[-1]):
             return Found({OPTION: None}, len(text))
     else:
@@ -88,7 +88,7 @@ def conclusion(text: list[str], grammar: Grammar) -> Found | None:
     """A whole answer under words such as "final values", however much talk follows, unless that gives up."""
     for _, _, found in _announced(cues.CONCLUSION, text, grammar):
         if is_whole(found.values, grammar) and all(found.values.values()):
-            return None if any(map(cues.GIVING_UP.search, text[found.end :])) else found
+            return None if re.search(cues.GIVING_UP, "\n".join(text[found.end :])) else found
     return None
 
 
@@ -100,12 +100,12 @@ def is_whole(values: Values, grammar: Grammar) -> bool:
     return len(values) == len(grammar.names)
 
 
-def _announced(cue: Pattern, text: list[str], grammar: Grammar) -> Iterator[tuple[re.Match[str], str, Found]]:
+def _announced(cue: str, text: list[str], grammar: Grammar) -> Iterator[tuple[re.Match[str], str, Found]]:
     """From the last to the first: each marker, the first words after it, and the answer that starts there."""
     stop = len(text)
     for at in reversed(range(len(text))):
-        marker = cue.search(text[at])
-        if marker and cues.is_final(text[at][: marker.start()]) and not cues.ALTERNATIVE.match(text[at]):
+        marker = re.search(cue, text[at])
+        if marker and cues.is_final(text[at][: marker.start()]) and not re.match(cues.ALTERNATIVE, text[at]):
             section = [text[at][marker.end() :], *text[at + 1 : stop]]
             opening = next((sentence for sentence in section if any(map(str.isalnum, sentence))), "")
             claims, length = _opening_claims(section, grammar, after_label=marker.lastgroup == "label")
@@ -122,8 +122,9 @@ def _opening_claims(section: list[str], grammar: Grammar, after_label: bool) -> 
         said = grammar.parse(header + sentence, marked=True)
         if len(named) == len(grammar.names) and not (said.claims and said.bare):
             break
-        # "The answer is based on a = 9" gives none.
-        if not cues.is_final(said.lead) or (at == 0 and said.claims and not (said.direct or after_label)):
+        # "The answer is based on a = 9" gives none, and neither does a question.
+        is_direct = said.direct and not sentence.endswith("?")
+        if not cues.is_final(said.lead) or (at == 0 and said.claims and not (is_direct or after_label)):
             break
         if said.claims:
             claims += said.claims

@@ -9,12 +9,10 @@ BOX = "⊡"  # stands where a box opened
 LOOK_ALIKES = {
     **dict.fromkeys("‐‑‒–—―−", "-"),
     **dict.fromkeys("⇒↦⟶⟹➔➜➡", "→"),
-    **dict.fromkeys("⟵⇐", "←"),
     **dict.fromkeys("“”„«»", '"'),
     **dict.fromkeys("‘’", "'"),
     **dict.fromkeys("≔≡", "="),
     **dict.fromkeys("✔✅☑", "✓"),
-    **dict.fromkeys("\u2028\u2029\x85", "\n"),
     **dict.fromkeys("│┃", "|"),
     "、": ",",
     "。": ". ",
@@ -29,7 +27,6 @@ REWRITES = {
         (r"<(?:final[_ ])?answer>", "\nfinal answer: "),
         (r"<\|begin_of_box\|>", BOX),
         (r"</t[dh]>\s*+(?=<t[dh])", " | "),
-        (r"<sub>(\d{1,3})</sub>", r"\1"),
         (r"</?(?:strong|em|code|span|t[dh]|[biu](?=>))\b[^<>]{0,200}>", " "),
         (r"<(?:br|p|pre|[ou]l|li|table|thead|tbody|tr|div|h\d|response)\b[^<>]{0,200}>|</\w{1,20}>", "\n"),
         (r"<\|[^<>]{1,40}>|<\w{1,20}\|>|<(?:end_of_turn|eos)>", "\n"),  # special tokens
@@ -47,20 +44,18 @@ REWRITES = {
         (r"\\(?:long)?(?:to|rightarrow|mapsto|implies)\b", "→"),
         (r"\\(?:long)?(?:gets|leftarrow)\b", "←"),
         (r"\\(?:equiv|coloneqq)\b", "="),
-        (r"\\(?:neq?|approx|[lg]eq?|pm|times|cdot|circ)\b", "≠"),
+        (r"\\(?:neq?|approx|[lg]eq?|pm|lor|times|cdot|circ)\b", "≠"),
         (r"\\[pb]?mod\b", " mod "),
-        (r"\\(?:lor|vee)\b", " or "),
         (r"\\n(?=\W|[a-z]\w{0,12} ?[=:])", "\n"),
         (r"\\(?:text)?color\{\w{1,20}\}|\\(?:[a-z]++|[^\n_])", " "),
     ],
-    "$": [(r"\$([a-z])\$(?=\d)", r"\1")],
     "_": [(r"(?<=[a-z])\}?\\?_\{?(\d{1,3})", r"\1")],  # a subscript
     "&": [(r"&(?= ?=)", " "), (r"&", "|")],
     ">": [(r"-{1,3}>|={1,2}>", "→"), (r">=|(?<=\w )> (?=\d)", "≠")],
     "=": [(r"!=", "≠"), (r"[?:=]=", "=")],
     "*": [(r"\*(?:(?<=\w\*)(?=\w)|(?<=\w \*)(?= \w))", "×")],
     "'": [(r"\bcan't", "cannot"), (r"n't\b", " not"), (r"(?<=\w)'(?:s|m|ve|d|ll)\b", "")],
-    "no. ": [(r"\bno\. (?=\d)", "number ")],
+    " up": [(r"\b(?:end|wind)(?:s|ed)? up\b", "ends")],  # "Up" may be a value.
 }
 DECORATION = str.maketrans(dict.fromkeys("*_`$~\"'{}\\\t", " "))
 SPACES = re.compile("  +")
@@ -84,13 +79,12 @@ def plain(text: str, keep_letters: bool = False) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """A line's end also ends a sentence, and a blank line is an empty one."""
-    text = text.replace(" \n", "\n").replace(". ", ".\n").replace("! ", "!\n").replace("? ", "?\n")
-    return list(map(str.strip, text.split("\n")))
+    """A line's end also ends a sentence, a blank line is an empty one, and an inference starts a new one."""
+    return list(map(str.strip, re.split(r" ?\n|(?<=[.!?]) ", text.replace(", so ", ". so "))))
 
 
 def _plain_character(character: str) -> str:
-    if character.isdecimal():
-        return str(unicodedata.decimal(character))
+    if character.isalpha() and unicodedata.east_asian_width(character) == "W":  # These scripts leave no spaces.
+        return f" {character} "
     invisible = unicodedata.category(character) == "Cf" or character == "\ufe0f"
     return "" if invisible else LOOK_ALIKES.get(character, character)

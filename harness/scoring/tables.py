@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from itertools import groupby
 
+from harness.scoring.cues import is_final
+
 Shape = Callable[[str], str]  # the kinds of a text's tokens, as in `claims`
 
-EARLY_COLUMN = r"\b(?:initial|start|old|before|previous|original)"
 FINAL_COLUMN = r"\b(?:final|end|new|result)"
 
 
@@ -48,8 +49,7 @@ def _names_down(rows: list[list[str]], shape: Shape) -> list[str]:
 
     def rank(column: int) -> tuple[bool, bool, bool, int]:
         only_values = all(re.fullmatch(r"[_w#(]*V[_#()]*", shape(row[column])) for _, row in named)
-        final, early = (bool(re.search(words, header[column])) for words in (FINAL_COLUMN, EARLY_COLUMN))
-        return not early, final, only_values, column
+        return is_final(header[column]), bool(re.search(FINAL_COLUMN, header[column])), only_values, column
 
     column = max(range(len(header)), key=rank)
     return [f"{header[column]}:", *(f"{name} = {row[column]}" for name, row in named)]

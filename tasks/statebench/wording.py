@@ -53,7 +53,8 @@ class Wording:
         self.setting = self._say("setting")
         question, placeholder, closing = (str(self._parts[part]) for part in ("question", "placeholder", "closing"))
         self.question = Question(macros, self._say("rules"), question, placeholder, closing)
-        self.nouns = nouns_in(f"{self._say('holds', self.names[0], self.values[0])} {placeholder}", spellings)
+        context = f"{self.setting} {self._say('rules')} {question}"
+        self.nouns = nouns_in(f"{self._say('holds', self.names[0], self.values[0])} {placeholder}", spellings, context)
         self._notes = [self._say("note", sentence) for sentence in self._parts["sentences"]]
         self._statements = Phrases(self._statement)
         self._facts = Phrases[tuple[int, int]](lambda at: self._say("holds", self.names[at[0]], self.values[at[1]]))
