@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PEERS := .venv-peers
 
-.PHONY: setup demo test lint generated bench bench-parts
+.PHONY: setup demo test lint generated bench bench-parts audit
 
 setup: $(READY)
 
@@ -43,3 +43,8 @@ bench-parts: $(READY)
 	$(BIN)/python benchmarks/horizon.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/kernel.py
+
+audit: $(READY)
+	$(BIN)/python benchmarks/audit.py
+	$(BIN)/python benchmarks/classifier.py
+	$(BIN)/python benchmarks/ablation.py

@@ -15,7 +15,7 @@ LEVELS = {"spreadsheet": "soluble", "cubes": "soluble", "lights": "aperiodic"}
 def gallery() -> str:
     parts = [
         "# Gallery\n\nOne problem in each format, exactly as a chat model gets it. `make generated` writes this page.\n"
-        "The examples are twins of one trace, so they share their answer."
+        "The examples are twins of one trace, so all but the soluble ones share their answer."
     ]
     for format in FORMATS:
         task = LEVELS.get(format, "general_finite")

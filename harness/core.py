@@ -20,6 +20,9 @@ Tags = dict[str, str | int | float]
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
+TRAINING = "train"  # the split
+LONG = 128  # From this length, a solver that runs only the last half of a trace counts as tracking nothing.
+
 
 class UsageError(Exception):
     """A mistake that the user can mend. The message names the cause and the next step."""
@@ -129,6 +132,7 @@ class Sample(Struct):
     answer: str
     gold: Gold
     tags: Tags
+    options: Sequence[dict[str, str]] = ()  # the state that each choice spells, for a `Family`'s solvers
 
     @property
     def continuations(self) -> list[str]:
@@ -175,7 +179,7 @@ class Record(Struct, omit_defaults=True):
     charged_usd: float = 0.0  # what counts against a budget: the most that this sample's attempts can have cost
 
 
-class Run(Struct):
+class Run(Struct, omit_defaults=True):
     """All that decides the replies."""
 
     model: str
@@ -188,6 +192,7 @@ class Run(Struct):
     seed: int
     max_output_tokens: int | None
     prompts: str  # the task's fingerprint
+    version: int = 1  # the task's
 
     @property
     def hash(self) -> str:
@@ -202,8 +207,6 @@ class Task(ABC):
     name: ClassVar[str]
     formats: ClassVar[Sequence[str]]  # the first is the default
     lengths: ClassVar[Sequence[int]] = (8, 32, 128, 512, 2048)
-    audit_lengths: ClassVar[Sequence[int]] = ()  # where they are not `lengths`
-    audit_mode: ClassVar[Mode] = "generate"
 
     @abstractmethod
     def sample(self, slot: Slot, style: Style) -> Sample:
@@ -262,6 +265,11 @@ class Task(ABC):
         return {}
 
     @property
+    def version(self) -> int:
+        """Rises when the same options come to give other problems, so that ids and reports keep the two apart."""
+        return 1
+
+    @property
     def search_range(self) -> tuple[int, int]:
         """Where to look for the length at which a model breaks."""
         return 8, 64_000
@@ -296,4 +304,4 @@ class Task(ABC):
 
     @cached_property
     def _options_hash(self) -> str:
-        return digest(self.changed_options)
+        return digest(self.changed_options, *[self.version] * (self.version > 1))

@@ -9,6 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from harness.tasks.draws import Draws
+from harness.tasks.question import OPTIONS
 
 Rule = dict[str, str]
 Future = tuple[str, ...]
@@ -91,19 +92,27 @@ class Automaton:
 
 
 def random_bits(count: int, draws: Draws) -> str:
-    return "".join(f"{draws.below(1 << 32):032b}" for _ in range(0, count, 32))[:count]
+    return "".join([f"{draws.below(1 << 32):032b}" for _ in range(0, count, 32)])[:count]
 
 
 def flipped(row: str, cell: int) -> str:
     return row[:cell] + "10"[int(row[cell])] + row[cell + 1 :]
 
 
+def turned(row: str, turn: int) -> str:
+    return row[turn:] + row[:turn]
+
+
+def turns_to_repeat(row: str) -> int:
+    return (row * 2).index(row, 1)
+
+
 def look_alike(rows: Sequence[str], draws: Draws) -> list[str]:
     """The rows turned round the ring, which keeps their look. Rows that repeat too soon for that are drawn anew."""
-    if (rows[-1] * 2).index(rows[-1], 1) < 5:
+    if turns_to_repeat(rows[-1]) < OPTIONS:
         return [random_bits(len(row), draws) for row in rows]
     turn = draws.below(len(rows[-1]))
-    return [row[turn:] + row[:turn] for row in rows]
+    return [turned(row, turn) for row in rows]
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from functools import cache, lru_cache
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,19 @@ Indices = np.ndarray[Any, np.dtype[np.intp]]
 DECIMALS = 12  # Past these, the order of a sum, which differs between machines, could show.
 
 
-def follow(session: Session) -> tuple[list[list[float]], dict[str, list[float]]]:
-    """Each print's odds before it is seen, and each variable's at the end. Values are in their first order."""
+class Belief(NamedTuple):
+    """Values are in their first order."""
+
+    before_prints: list[list[float]]  # each print's odds, before it is seen
+    at_end: dict[str, dict[str, float]]  # each variable's odds
+    arrangements: Any  # the probability of each
+
+
+def follow(session: Session, earlier: Belief | None = None) -> Belief:
+    """With `earlier`, the session's events go on from where that was reached."""
     names, values = tuple(session.first), list(session.first.values())
     held = dict(zip(names, _arrangements(len(names)).T.copy(), strict=True))
-    belief, before_prints = np.zeros(len(held[names[0]])), []
-    belief[0] = 1
+    belief, before_prints = earlier.arrangements if earlier else np.eye(1, len(held[names[0]]))[0], []
     for event in session.events:
         if isinstance(event, Move):
             moved = belief[_origins(names, event.targets, event.sources)]
@@ -27,8 +34,9 @@ def follow(session: Session) -> tuple[list[list[float]], dict[str, list[float]]]
         # Dividing at each print keeps the mass at one. Only a misread session can print the impossible.
         if evidence := odds[shown := values.index(event.value)]:
             belief = np.where(held[event.name] == shown, belief / evidence, 0)
-    at_end = {name: np.bincount(held[name], belief).round(DECIMALS).tolist() for name in names}
-    return np.round(before_prints, DECIMALS).tolist(), at_end
+    odds_of = {name: np.bincount(held[name], belief).round(DECIMALS).tolist() for name in names}
+    at_end = {name: dict(zip(values, odds_of[name], strict=True)) for name in names}
+    return Belief(np.round(before_prints, DECIMALS).tolist(), at_end, belief)
 
 
 @cache

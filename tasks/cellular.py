@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from harness.core import Gold, Style, UsageError, digest
-from harness.tasks.automaton import look_alike, random_bits
+from harness.tasks.automaton import random_bits
 from harness.tasks.draws import Draws
 from harness.tasks.family import Problem, State, Words
 from harness.tasks.orbits import Orbits
@@ -63,35 +63,35 @@ class Cellular(Orbits):
         return {"depth_score": 1 + sum(accuracy[k] for k in (2, 3, 4))} if accuracy.keys() >= {2, 3, 4} else {}
 
     def longest_answer(self, style: Style) -> str:
-        return self.sample(self.slot("probe", 0, MOST_ROWS_ASKED, 0), style).answer
+        return self.sample(self.slot("probe", 0, MOST_ROWS_ASKED if self.asks_every_row else 1, 0), style).answer
 
     def allows(self, rule: str, start: str, split: str) -> bool:
         """A quarter of the rules are for the test split, and for no other."""
         return (digest(rule, size=1) in "0123") == (split == "test")
 
     def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
-        orbit = self.orbit(length, split, draws)
+        drawn = self.drawn(length, split, draws)
+        orbit = drawn.orbit
         program = "\n".join([words.say("given_rule", orbit.rule)] * self.shows_rule + orbit.shown)
         state = self._named(orbit.rule, orbit.future)
         aside = ("rule",) if "rule" in state else ()
         chance = 0.5 ** (self.width * (len(state) - len(aside)))
-        return self.problem(program, Gold(state, chance, bits=True, aside=aside), orbit)
+        return self.problem(program, Gold(state, chance, bits=True, aside=aside), drawn)
 
     def any_state(self, like: State, draws: Draws) -> State:
         return {name: random_bits(len(bits), draws) for name, bits in like.items()}
 
-    def wrong_option(self, right: State, draws: Draws) -> State:
-        rows = {name: bits for name, bits in right.items() if name != "rule"}
-        return right | dict(zip(rows, look_alike(list(rows.values()), draws), strict=True))
+    def with_rows(self, like: State, rows: Sequence[str]) -> State:
+        return like | dict(zip((name for name in like if name != "rule"), rows, strict=True))
 
-    def baselines(self, program: str, like: State) -> Mapping[str, State]:
-        last = program.rpartition("\n")[2]
-        guesses = {"repeat the last row": last, "all zeros": "0" * self.width}
-        return {solver: {name: row for name in like if name != "rule"} for solver, row in guesses.items()}
+    def rows_of(self, state: State) -> list[str]:
+        return [bits for name, bits in state.items() if name != "rule"]
+
+    def shown_in(self, text: str) -> list[str]:
+        return re.findall(rf"^[01]{{{self.width}}}$", text, re.MULTILINE)[-self.states :]
 
     def solve(self, prompt: str, slip: float, random: Random, style: Style) -> State:
-        shown = re.findall(rf"^[01]{{{self.width}}}$", prompt, re.MULTILINE)[-self.states :]
-        if not shown or not (asked := LOOK_AHEAD.findall(prompt)):
+        if not (shown := self.shown_in(prompt)) or not (asked := LOOK_AHEAD.findall(prompt)):
             return {}
         given = re.findall(r"^rule ([01]+)$", prompt, re.MULTILINE)
         known = self.automaton.table(given[-1]) if given else self.automaton.learnt(shown)

@@ -1,18 +1,18 @@
 """Code traces, after Siems et al. (arXiv 2602.14814)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from harness.core import Gold, Reveals, Style
+from harness.core import LONG, Gold, Reveals, Style
 from harness.tasks.draws import Draws
 from harness.tasks.family import Problem, State, Words
-from harness.tasks.repl import Move, Repl, Session, read_session
-from harness.tasks.statebench.options import is_odd
+from harness.tasks.repl import Move, Repl, Session, read_session, swap, written
+from harness.tasks.swaps import Arrangement, Pair, even_arrangement, look_alikes, luck_of_any_order, mixes
 
 
 @dataclass(frozen=True)
@@ -25,25 +25,41 @@ class CodeTrace(Repl):
 
     name = "code_trace"
 
+    def prints_until(self, length: int) -> int:
+        """A print lets a solver skip all that came before it."""
+        return min(super().prints_until(length), length // 3 if self.protocol == "strict" else length)
+
     def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
-        names, swaps, lines = self.names, self.commands == "swaps", list[str]()
-        moves = [self.swap(draws) if swaps else Move(names, tuple(draws.shuffled(names))) for _ in range(length)]
-        session, final = self.play(moves, lines, draws, words)
-        reveals = session.reveals(_certain(session, [event.value for event in session.prints]))
+        names, lines, results = self.names, list[str](), list[Arrangement]()
         # Counting the swaps rules out half of the arrangements, so guesses and options keep to the other half.
-        gold = Gold(final, (2 if swaps else 1) / math.factorial(self.variables), reveals=reveals)
-        return Problem("\n".join(lines), gold, session.steps())
+        chance = (2 if self.commands == "swaps" else 1) / math.factorial(self.variables)
+
+        def pairs_between(start: int, stop: int) -> list[Pair]:
+            return [self.pair(draws) for _ in range(start, stop)]
+
+        if self.commands == "swaps":
+            pairs = pairs_between(0, length)
+            start = self.spacing and self.prints_until(length) // self.spacing * self.spacing
+            stop = length // 2 if length >= LONG else length
+            if self.protocol == "strict" and not mixes(stop - start, self.variables):
+                pairs, results = look_alikes(pairs, (start, stop), self.variables, pairs_between, draws)
+                chance = luck_of_any_order(pairs[start:])
+            moves = list(map(swap, pairs))
+        else:
+            moves = [Move(names, tuple(draws.shuffled(names))) for _ in range(length)]
+        final = self.first_values(draws)
+        session = written(Session(dict(final), self.play(moves, final, length, draws)), lines, words)
+        gold = Gold(final, chance, reveals=session.reveals(_certain(session, [each.value for each in session.prints])))
+        problem = Problem("\n".join(lines), gold, session.steps())
+        if len(results) > 1:
+            problem.options = [_arranged(final, result) for result in results]
+        elif results:
+            problem.floor_with_options = 1
+        return problem
 
     def any_state(self, like: State, draws: Draws) -> State:
-        order = draws.shuffled(range(len(like)))
-        if self.commands == "swaps" and is_odd(order):
-            order[0], order[1] = order[1], order[0]
-        values = list(like.values())
-        return {name: values[place] for name, place in zip(like, order, strict=True)}
-
-    def baselines(self, program: str, like: State) -> Mapping[str, State]:
-        session = read_session(program)
-        return {"first values": session.first, "last printed values": session.last_shown()}
+        swaps = self.commands == "swaps"
+        return _arranged(like, even_arrangement(len(like), draws) if swaps else draws.shuffled(range(len(like))))
 
     def solve(self, prompt: str, slip: float, random: Random, style: Style) -> State:
         return _run(read_session(prompt).misread(slip, random))[0] if ">>> import random" not in prompt else {}
@@ -53,6 +69,11 @@ class CodeTrace(Repl):
             return None
         session = read_session(prompt).misread(slip, random)
         return session.reveals(_certain(session, _run(session)[1]))
+
+
+def _arranged(state: State, order: Sequence[int]) -> State:
+    values = list(state.values())
+    return {name: values[place] for name, place in zip(state, order, strict=True)}
 
 
 def _run(session: Session) -> tuple[State, list[str]]:

@@ -1,11 +1,18 @@
 """Random choices that are the same on every machine and in every version of Python."""
 
 from collections.abc import Iterable, Sequence
+from hashlib import shake_128
 from math import floor
 from random import Random
+from struct import unpack
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def random_words(count: int, *key: object) -> tuple[int, ...]:
+    """Uniform numbers of 32 bits. For many at once, a hash is three times as quick as `Draws`."""
+    return unpack(f"<{count}I", shake_128("/".join(map(str, key)).encode()).digest(4 * count))
 
 
 class Draws:
@@ -18,8 +25,8 @@ class Draws:
     def below(self, bound: int) -> int:
         return floor(self.random() * bound)
 
-    def picks(self, items: Sequence[T], count: int, among_first: int | None = None) -> list[T]:
-        random, bound = self.random, float(among_first or len(items))
+    def picks(self, items: Sequence[T], count: int) -> list[T]:
+        random, bound = self.random, float(len(items))
         return [items[floor(random() * bound)] for _ in range(count)]
 
     def shuffled(self, items: Iterable[T]) -> list[T]:

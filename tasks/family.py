@@ -10,14 +10,13 @@ from pathlib import Path
 from random import Random
 from typing import ClassVar
 
-from harness.core import Gold, Reveals, Sample, Slot, Step, Style, Tags, Task, UsageError, digest
+from harness.core import TRAINING, Gold, Reveals, Sample, Slot, Step, Style, Tags, Task, UsageError, digest
 from harness.prompts import Templates, last_edit, nouns_in, say, state_opening
 from harness.tasks.draws import Draws
-from harness.tasks.question import EXAMPLE_LENGTH, OPTIONS, Question, Shots
+from harness.tasks.question import EXAMPLE_LENGTH, Question, Shots, gathered
+from harness.tasks.ratings import blind_ratings, share_of_best
 
 State = dict[str, str]
-
-MOST_DRAWS = 200  # for the options, since a small task may have fewer than five answers
 
 _latest_steps: dict[tuple[str, Style], Iterator[Step]] = {}  # so that training does not make each problem twice
 
@@ -28,6 +27,8 @@ class Problem:
     gold: Gold
     steps: Iterable[Step] = ()  # with offsets into the program. They are read once at most.
     tags: Tags = field(default_factory=dict)
+    options: Sequence[State] = ()  # the right one among them, where they come with the problem
+    floor_with_options: float = 0  # where a solver that tracks nothing beats a guess among them
 
 
 class Words:
@@ -79,15 +80,25 @@ class Family(Task):
         """The answers of solvers that track nothing, for the audit."""
         return {}
 
+    def guesses(self, sample: Sample) -> Mapping[str, State]:
+        """For solvers that need more than `baselines` is given."""
+        return self.baselines(sample.program, sample.gold.state)
+
+    def ratings(self, sample: Sample) -> Mapping[str, Sequence[float]]:
+        """How each of those solvers rates the options: by default, by their likeness to its answer."""
+        likeness = sample.gold.share_right
+        return {
+            solver: [sum(likeness(option[name], value) for name, value in guess.items()) for option in sample.options]
+            for solver, guess in self.guesses(sample).items()
+        }
+
     def options_for(self, gold: Gold, draws: Draws) -> list[State]:
         """The states to choose between, the right one among them."""
-        options = [gold.state]
-        for _ in range(MOST_DRAWS):
-            if (option := self.wrong_option(gold.state, draws)) not in options:
-                options.append(option)
-            if len(options) == OPTIONS:
-                break
-        return draws.shuffled(options)
+        return draws.shuffled(gathered(gold.state, iter(lambda: self.wrong_option(gold.state, draws), None)))
+
+    @property
+    def version(self) -> int:
+        return 2 if self.shots else 1
 
     def sample(self, slot: Slot, style: Style) -> Sample:
         sample, steps = self._with_steps(slot, style)
@@ -128,25 +139,38 @@ class Family(Task):
 
     def shortcuts(self, sample: Sample, style: Style) -> dict[str, float]:
         gold = sample.gold
-        guesses = self.baselines(sample.program, gold.state) or {"random": self.any_state(gold.state, Draws(sample.id))}
         if not gold.choices:
+            guesses = {"random": self.any_state(gold.state, Draws(sample.id)), **self.guesses(sample)}
             return {solver: float(gold.accepts(state)) for solver, state in guesses.items()}
-        options = self._options(gold, sample.program)
-        return {solver: _nearest_is_right(state, options, gold) for solver, state in guesses.items()}
+        facts = [_facts(option, gold.bits) for option in sample.options]
+        ratings = {"random": [0] * len(facts), **blind_ratings(facts), **self.ratings(sample)}
+        right = list(map(gold.accepts, sample.options))
+        return {solver: share_of_best(rated, right) for solver, rated in ratings.items()}
 
     def _with_steps(self, slot: Slot, style: Style) -> tuple[Sample, Iterator[Step]]:
-        key, short = self._key(slot), slot._replace(length=min(slot.length, EXAMPLE_LENGTH))
-        examples = tuple(self._pose(f"{key}/{shot}", short, style)[1:] for shot in range(self.shots))
-        problem, shown, answer = self._pose(key, slot, style)
+        problem, shown, answer = self._pose(self._key(slot), slot, style)
         gold, names = problem.gold, tuple(problem.gold.state)
+        examples = tuple(self._examples(slot, names, style))
         before, after = self._words(style).question(slot.length, names).around(examples, names, style)
         start = len(before)  # The problem as shown starts with its program.
         if style.chat or not gold.reveals:
             gold.reveals = None
         elif start:
             gold.reveals = Reveals(gold.reveals.values, [start + at for at in gold.reveals.offsets], gold.reveals.odds)
-        sample = Sample(slot.id, slot.length, before + shown + after, problem.program, answer, gold, problem.tags)
+        prompt = before + shown + after
+        sample = Sample(slot.id, slot.length, prompt, problem.program, answer, gold, problem.tags, problem.options)
         return sample, (Step(start + offset, value) for offset, value in problem.steps)
+
+    def _examples(self, slot: Slot, names: tuple[str, ...], style: Style) -> Iterator[tuple[str, str]]:
+        """They stand under the problem's rules and question, so they are short only if those do not tell its length."""
+        if not self.shots:
+            return
+        lengths = min(slot.length, EXAMPLE_LENGTH), slot.length
+        short, whole = (
+            (asked.rules, asked.question) for asked in (self._words(style).question(n, names) for n in lengths)
+        )
+        example = slot._replace(split=TRAINING, length=lengths[short != whole])
+        yield from (self._pose(f"{self._key(slot)}/{shot}", example, style)[1:] for shot in range(self.shots))
 
     def _words(self, style: Style) -> Words:
         return _words(self, style.format, last_edit(style.format, self.formats))
@@ -159,18 +183,16 @@ class Family(Task):
     def _problem_options(self) -> str:
         return digest({name: value for name, value in self.changed_options.items() if name not in self.wording_options})
 
-    def _options(self, gold: Gold, program: str) -> list[State]:
-        return self.options_for(gold, Draws(program, "options"))
-
     def _pose(self, key: str, slot: Slot, style: Style) -> tuple[Problem, str, str]:
         words = self._words(style)
         problem = self.make(slot.length, slot.split, Draws(key), words)
         gold = problem.gold
         gold.nouns = words.nouns
         if style.mode != "generate":
-            options = self._options(gold, problem.program)
+            given = Draws(key, "options").shuffled(problem.options)
+            options = problem.options = given or self.options_for(gold, Draws(problem.program, "options"))
             gold.choices, gold.right_choice = list(map(words.state, options)), options.index(gold.state)
-            gold.chance = sum(map(gold.accepts, options)) / len(options)
+            gold.chance = max(sum(map(gold.accepts, options)) / len(options), problem.floor_with_options)
         opening = state_opening(words.say, next(iter(gold.state)))
         question = words.question(slot.length, tuple(gold.state))
         return problem, *question.pose(problem.program, words.state(gold.state), opening, gold, style)
@@ -181,12 +203,5 @@ def _words(task: Family, format: str, edited: int) -> Words:
     return Words(task, format)
 
 
-def _nearest_is_right(guess: State, options: list[State], gold: Gold) -> float:
-    """The chance that the option most like a guess is right."""
-
-    def likeness(option: State) -> float:
-        return sum(gold.share_right(option[name], value) for name, value in guess.items())
-
-    best = max(map(likeness, options))
-    nearest = [option for option in options if likeness(option) == best]
-    return sum(map(gold.accepts, nearest)) / len(nearest)
+def _facts(state: State, bits: bool) -> list[tuple[object, ...]]:
+    return [(name, *cell) for name, row in state.items() for cell in enumerate(row)] if bits else list(state.items())

@@ -1,5 +1,6 @@
 """Word problems in finite groups, as in Rodkin et al. (arXiv 2508.16745)."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -9,16 +10,17 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from harness.core import Gold, Step, Style
+from harness.core import Gold, Step, Style, digest
 from harness.tasks.draws import Draws
 from harness.tasks.family import Family, Problem, State, Words
-from harness.tasks.statebench.options import is_odd
+from harness.tasks.swaps import is_odd
 
 Table = dict[str, dict[str, str]]
 
 # Each is the permutations of some letters, all or the even ones, times a cycle.
 GROUPS = {"z60": ("", False, 60), "a4xz5": ("abcd", True, 5), "a5": ("abcde", True, 1), "s3": ("abc", False, 1)}
 GROUPS["s5"] = ("abcde", False, 1)
+FEW_WORDS, KEPT_ONE_IN = 10**8, 6
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class GroupWord(Family):
     name = "group_word"
     formats = ("word",)
     lengths = (5, 10, 15, 20, 40)
+    version = 2
 
     @property
     def search_range(self) -> tuple[int, int]:
@@ -41,7 +44,7 @@ class GroupWord(Family):
     def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
         table = multiplication(self.group)
         elements = tuple(table)
-        word = draws.picks(elements, length)
+        word = _word(elements, length, split == "test", draws)
         products = list(accumulate(word, lambda product, element: table[product][element]))
         ends = (size - 1 for size in accumulate(len(element) + 1 for element in word))
         gold = Gold({"product": products[-1]}, 1 / len(table), words=() if elements[0].isdecimal() else elements)
@@ -61,6 +64,16 @@ class GroupWord(Family):
         for element in rest:
             product = random.choice(tuple(table)) if slip and random.random() < slip else table[product][element]
         return {"product": product} if product else {}
+
+
+def _word(elements: tuple[str, ...], length: int, for_test: bool, draws: Draws) -> list[str]:
+    """Short words are few, so a share of them is kept for the test split. Training labels prefixes, so none is one."""
+    word = draws.picks(elements, length)
+    for end in range(1, min(length, int(math.log(FEW_WORDS, len(elements))))):
+        kept = elements[int(digest(word[:end]), 16) % KEPT_ONE_IN :: KEPT_ONE_IN]
+        while (word[end] in kept) != (for_test and end == length - 1):
+            (word[end],) = draws.picks(elements, 1)
+    return word
 
 
 @cache

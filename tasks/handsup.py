@@ -1,7 +1,7 @@
 """Handsup, the prose form of the automata in Rodkin et al. (arXiv 2508.16745)."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Annotated, Literal
@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from harness.core import Gold, Style
-from harness.tasks.automaton import look_alike, random_bits
+from harness.tasks.automaton import random_bits
 from harness.tasks.draws import Draws
 from harness.tasks.family import Problem, State, Words
 from harness.tasks.orbits import Orbits
@@ -38,32 +38,32 @@ class Handsup(Orbits):
 
     @property
     def caveat(self) -> str:
-        return (
-            "" if self.hint else "The prompt does not say that a local rule exists, so it does not settle the answer."
-        )
+        unsettled = "The prompt does not say that a local rule exists, so it does not settle the answer."
+        return " ".join(filter(None, [unsettled * (not self.hint), super().caveat]))
 
     def allows(self, rule: str, start: str, split: str) -> bool:
         return "0" in rule and "1" in rule and "1" in start
 
     def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
-        orbit, friends = self.orbit(length, split, draws), tuple(words.parts["friends"][: self.width])
+        drawn, friends = self.drawn(length, split, draws), tuple(words.parts["friends"][: self.width])
         rounds = [
             words.say("round", number, tuple(name for name, bit in zip(friends, row, strict=True) if bit == "1"))
-            for number, row in enumerate(orbit.shown, 1)
+            for number, row in enumerate(drawn.orbit.shown, 1)
         ]
-        gold = Gold(_hands(friends, orbit.future[-1]), 0.5**self.width, words=tuple(HANDS.values()))
-        return self.problem("\n".join([words.say("seating", friends), *rounds]), gold, orbit)
+        gold = Gold(_hands(friends, drawn.orbit.future[-1]), 0.5**self.width, words=tuple(HANDS.values()))
+        return self.problem("\n".join([words.say("seating", friends), *rounds]), gold, drawn)
 
     def any_state(self, like: State, draws: Draws) -> State:
         return _hands(like, random_bits(self.width, draws))
 
-    def wrong_option(self, right: State, draws: Draws) -> State:
-        row = "".join(str(int(hand == HANDS["1"])) for hand in right.values())
-        return _hands(right, look_alike([row], draws)[0])
+    def with_rows(self, like: State, rows: Sequence[str]) -> State:
+        return _hands(like, rows[0])
 
-    def baselines(self, program: str, like: State) -> Mapping[str, State]:
-        _, shown = self._read(program)
-        return {"repeat the last round": _hands(like, shown[-1]), "nobody": _hands(like, "0" * self.width)}
+    def rows_of(self, state: State) -> list[str]:
+        return ["".join(str(int(hand == HANDS["1"])) for hand in state.values())]
+
+    def shown_in(self, text: str) -> list[str]:
+        return self._read(text)[1]
 
     def solve(self, prompt: str, slip: float, random: Random, style: Style) -> State:
         if not (asked := re.findall(r"^In round (\d+),", prompt, re.MULTILINE)):

@@ -3,17 +3,23 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from random import Random
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from harness.core import Gold, Reveals, Style, UsageError, is_likeliest
+from harness.core import TRAINING, Gold, Reveals, Style, UsageError, is_likeliest
 from harness.tasks.draws import Draws
 from harness.tasks.family import Problem, State, Words
-from harness.tasks.repl import Move, Repl, Session, read_session
+from harness.tasks.repl import Move, Repl, Session, read_session, swap, written
+
+if TYPE_CHECKING:
+    from harness.tasks.belief import Belief
 
 LAST_PRINT = re.compile(r"^>>> print\('end', '([a-z])', \1\)$", re.MULTILINE)
+REDRAWN = 12  # the last commands that may be hidden, which settle the odds. A short session has no others.
+TRIES, TRIES_TO_CHECK = 50_000, 5000
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class HiddenSwaps(Repl):
             raise UsageError(
                 "The adversarial schedule hides and prints after every swap. Leave out hidden and spacing."
             )
+        if self.schedule == "adversarial":  # Its point is to go on to the end.
+            object.__setattr__(self, "protocol", "published")
         if self.values < self.variables:
             raise UsageError(f"Each variable needs a value of its own. Use --set values={self.variables} or more.")
 
@@ -44,10 +52,16 @@ class HiddenSwaps(Repl):
 
     @property
     def caveat(self) -> str:
-        return (
+        scoring = (
             "An answer is right if no value is more probable. True value is the chance that it is what the variable "
             "really holds, and the ceiling is the most that this can be."
         )
+        forgets = " Hidden swaps wipe out the past, so their share and the prints, and not length, make this hard."
+        return scoring + forgets * (self.protocol == "published")
+
+    def prints_until(self, length: int) -> int:
+        """Under strict, some hidden swaps follow the last print, or it would give its variable away."""
+        return min(super().prints_until(length), self._hides_until(length) - REDRAWN // 3 * (self.protocol == "strict"))
 
     def printed(self, number: int, length: int, move: Move, draws: Draws) -> str | None:
         if self.schedule == "adversarial":
@@ -55,15 +69,68 @@ class HiddenSwaps(Repl):
         return super().printed(number, length, move, draws)
 
     def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
-        share, lines = 1 if self.schedule == "adversarial" else self.hidden, [words.say("opening")]
-        session, _ = self.play([self.swap(draws, draws.random() < share) for _ in range(length)], lines, draws, words)
-        before_prints, at_end = _follow(session)
+        # Finding a session that needs odds takes milliseconds, so training does without.
+        sought = self.protocol == "strict" and split != TRAINING and _can_need_odds(self, length)
+        hiding = self._hides_until(length)
+        found = sought and self.needing_odds(length, draws.below(self.variables), draws.below(self.variables), draws)
+        session, name = found or (self._opening(hiding, length, draws)[0], "")
+        for _ in range(hiding, length):
+            session.events.append(move := swap(self.pair(draws)))
+            name = dict(zip(move.sources, move.targets, strict=True)).get(name, name)
+        lines = [words.say("opening")]
+        session = written(session, lines, words)
+        before_prints, at_end, _ = _follow(session)
         # The fewer values tie, the less a guess earns.
-        name = min(draws.shuffled(self.names), key=lambda name: len(_likeliest(at_end[name])))
+        name = name or min(draws.shuffled(self.names), key=lambda name: len(_likeliest(at_end[name])))
         best = _likeliest(odds := at_end[name])
         gold = Gold({name: best[0]}, len(best) / len(odds), odds=odds, ceiling=odds[best[0]])
         gold.reveals = session.reveals(before_prints)
-        return Problem("\n".join([*lines, words.say("last_print", (name,))]), gold, session.steps())
+        problem = Problem("\n".join([*lines, words.say("last_print", (name,))]), gold, session.steps())
+        if self.protocol == "strict" and not found:
+            gold.chance = problem.floor_with_options = max(gold.chance, float(gold.accepts(session.traced())))
+        return problem
+
+    def needing_odds(
+        self, length: int, way: int, rank: int, draws: Draws, tries: int = TRIES
+    ) -> tuple[Session, str] | None:
+        """The part of a session with hidden swaps, and a variable that has one likeliest value after it.
+
+        That value is the one if they never happen (`way` 0), if they always do (1), or neither. It has this `rank`
+        among the values, by their latest print. With both drawn at random, each of those readings scores chance.
+        """
+        hiding = self._hides_until(length)
+        head, state = self._opening(done := max(hiding - REDRAWN, 0), length, draws)
+        so_far, plain = _follow(head), (head.traced(), head.traced(hidden_happen=True))
+        printed = [event.value for event in head.prints[::-1]]
+        unprinted = draws.shuffled(head.first.values())
+        earlier = list(dict.fromkeys(printed + unprinted))
+        for _ in range(tries):
+            rest = Session(head.first, self.play(self._moves(hiding - done, draws), dict(state), length, draws, done))
+            wanted = list(dict.fromkeys([*(event.value for event in rest.prints[::-1]), *earlier]))[rank]
+            never, always = (Session(plain[happen], rest.events).traced(happen) for happen in (False, True))
+            names = [
+                name
+                for name in self.names
+                if never[name] != always[name] and [never[name], always[name], wanted].index(wanted) == min(way, 2)
+            ]
+            at_end = _follow(rest, so_far).at_end if names else {}
+            for name in draws.shuffled(names):
+                if _likeliest(at_end[name]) == [wanted]:
+                    return Session(head.first, head.events + rest.events), name
+        return None
+
+    def _hides_until(self, length: int) -> int:
+        """Hidden swaps wipe out the past. Under strict they stop, and the odds must be carried through all the rest."""
+        return length if self.protocol == "published" else max(length // 3, min(length, REDRAWN))
+
+    def _opening(self, commands: int, length: int, draws: Draws) -> tuple[Session, State]:
+        moves, state = self._moves(commands, draws), self.first_values(draws)
+        return Session(dict(state), self.play(moves, state, length, draws)), state
+
+    def _moves(self, count: int, draws: Draws) -> list[Move]:
+        share = 1 if self.schedule == "adversarial" else self.hidden
+        hidden = (draws.random() < share for _ in range(count))
+        return [swap(self.pair(draws), is_hidden) for is_hidden in hidden]
 
     def any_state(self, like: State, draws: Draws) -> State:
         return dict.fromkeys(like, str(draws.below(self.values)))
@@ -73,29 +140,39 @@ class HiddenSwaps(Repl):
         return {name: random.choice(values) for name in self.solve(prompt, 0, random, style)}
 
     def options_for(self, gold: Gold, draws: Draws) -> list[State]:
-        return [dict.fromkeys(gold.state, value) for value in sorted(gold.odds)]
+        """Values that tie with the answer are left out, so that exactly one option is right."""
+        options = (dict.fromkeys(gold.state, value) for value in sorted(gold.odds))
+        return [option for option in options if option == gold.state or not gold.accepts(option)]
 
     def baselines(self, program: str, like: State) -> Mapping[str, State]:
         session = read_session(program)
-        guesses = {"first value": session.first, "last printed value": session.last_shown()}
-        return {solver: {name: state[name] for name in like} for solver, state in guesses.items()}
+        ways = {"hidden swaps never happen": session.traced(), "hidden swaps always happen": session.traced(True)}
+        ways["latest print of any variable"] = dict.fromkeys(
+            like, [*session.first.values(), *(p.value for p in session.prints)][-1]
+        )
+        return {**super().baselines(program, like), **{way: {name: ways[way][name] for name in like} for way in ways}}
 
     def solve(self, prompt: str, slip: float, random: Random, style: Style) -> State:
         if ">>> import random" not in prompt:
             return {}
-        _, at_end = _follow(read_session(prompt).misread(slip, random))
+        at_end = _follow(read_session(prompt).misread(slip, random)).at_end
         return {name: _likeliest(at_end[name])[0] for name in LAST_PRINT.findall(prompt)[-1:]}
 
     def foresee(self, prompt: str, slip: float, random: Random) -> Reveals | None:
         session = read_session(prompt).misread(slip, random)
-        return session.reveals(_follow(session)[0]) if session.first else None
+        return session.reveals(_follow(session).before_prints) if session.first else None
 
 
-def _follow(session: Session) -> tuple[list[list[float]], dict[str, dict[str, float]]]:
+@cache
+def _can_need_odds(task: HiddenSwaps, length: int) -> bool:
+    """With few hidden swaps, or few commands, the likeliest value is nearly always the plain one."""
+    return all(task.needing_odds(length, 2, rank, Draws("check"), TRIES_TO_CHECK) for rank in (0, task.variables - 1))
+
+
+def _follow(session: Session, earlier: "Belief | None" = None) -> "Belief":
     from harness.tasks.belief import follow  # NumPy is slow to load, and the other tasks do without it.
 
-    before_prints, at_end = follow(session)
-    return before_prints, {name: dict(zip(session.first.values(), at_end[name], strict=True)) for name in at_end}
+    return follow(session, earlier)
 
 
 def _likeliest(odds: dict[str, float]) -> list[str]:

@@ -1,26 +1,39 @@
-"""What the two automaton tasks share: drawing an orbit that has an answer, and its ceiling."""
+"""What the two automaton tasks share: drawing an orbit that has an answer and no shortcut, and its ceiling."""
 
 from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
-from harness.core import Gold, Step, Tags, UsageError
-from harness.tasks.automaton import Automaton, Orbit, random_bits
+from harness.core import TRAINING, Gold, Sample, Step, Tags, UsageError
+from harness.tasks.automaton import Automaton, Orbit, look_alike, random_bits, turned, turns_to_repeat
 from harness.tasks.draws import Draws
-from harness.tasks.family import Family, Problem
+from harness.tasks.family import Family, Problem, State
+from harness.tasks.question import OPTIONS, PUBLISHED_CAVEAT
+
+if TYPE_CHECKING:
+    from harness.tasks.copying import Copiers
 
 MOST_CELLS = 50_000_000
-TRIES, TRIES_TO_CHECK = 100_000, 200
+TRIES, TRIES_TO_CHECK = 100_000, 2000
+ORBITS_AT_ONCE, MOST_ORBITS, MOST_CELLS_IN_A_MIX = 32, 96, 200_000
+TOLERANCE = 0.05  # by which a mix's best solver may lead. Which one does differs from mix to mix, so it evens out.
+
+
+class Drawn(NamedTuple):
+    orbit: Orbit
+    turns: Sequence[int] = ()  # of the answer, for each option
+    floor: float = 0  # what a copier scores with those options, where that is more than a guess
 
 
 @dataclass(frozen=True)
 class Orbits(Family):
     protocol: Annotated[
         Literal["strict", "published"],
-        Meta(description="strict: what is shown settles the answer; or published: every problem is kept"),
+        Meta(description="strict: the rows settle the answer, and copying fails; or published: all problems"),
     ] = "strict"
 
     lengths = (1, 2, 3, 4)
@@ -37,6 +50,16 @@ class Orbits(Family):
     @abstractmethod
     def allows(self, rule: str, start: str, split: str) -> bool: ...
 
+    @abstractmethod
+    def with_rows(self, like: State, rows: Sequence[str]) -> State:
+        """The same state, with these in place of the rows that are asked for."""
+
+    @abstractmethod
+    def rows_of(self, state: State) -> list[str]: ...
+
+    @abstractmethod
+    def shown_in(self, text: str) -> list[str]: ...
+
     @cached_property
     def automaton(self) -> Automaton:
         return Automaton(self.width, self.radius)
@@ -50,36 +73,111 @@ class Orbits(Family):
         return False
 
     @property
+    def version(self) -> int:
+        return 2 if self.protocol == "strict" else super().version
+
+    @property
+    def caveat(self) -> str:
+        return PUBLISHED_CAVEAT if self.protocol == "published" else ""
+
+    @property
     def search_range(self) -> tuple[int, int]:
         return 1, 64
 
     def check_length(self, length: int) -> None:
         if length * self.width > MOST_CELLS:
             raise UsageError(f"That is too many cells to work out. Use --length {MOST_CELLS // self.width} or less.")
-        self.orbit(min(length, 64), "test", Draws("check"), TRIES_TO_CHECK)
+        self._orbit(min(length, 64), "test", Draws("check"), TRIES_TO_CHECK)
 
-    def orbit(self, length: int, split: str, draws: Draws, tries: int = TRIES) -> Orbit:
-        automaton = self.automaton
+    def wrong_option(self, right: State, draws: Draws) -> State:
+        return self.with_rows(right, look_alike(self.rows_of(right), draws))
+
+    def guesses(self, sample: Sample) -> Mapping[str, State]:
+        copiers = self._copiers(self.shown_in(sample.program), sample.length)
+        rows = dict(zip(copiers.names, copiers.guesses(), strict=True))
+        rows["all zeros"] = ["0" * self.width] * len(self.rows_of(sample.gold.state))
+        return {solver: self.with_rows(sample.gold.state, guess) for solver, guess in rows.items()}
+
+    def ratings(self, sample: Sample) -> Mapping[str, Sequence[float]]:
+        from harness.tasks.copying import as_array
+
+        copiers = self._copiers(self.shown_in(sample.program), sample.length)
+        rated = copiers.ratings(as_array(["".join(self.rows_of(option)) for option in sample.options]))
+        return dict(zip(copiers.names, rated.T.tolist(), strict=True))
+
+    def drawn(self, length: int, split: str, draws: Draws) -> Drawn:
+        """Balancing takes milliseconds, so training does without it."""
+        if self.protocol == "published" or split == TRAINING:
+            return Drawn(self._orbit(length, split, draws))
+        return _balanced(self, length, split, draws.random())
+
+    def balanced(self, length: int, split: str, draws: Draws) -> Drawn:
+        from harness.tasks.copying import balanced
+
+        most = min(MOST_CELLS_IN_A_MIX // (self.width * (self.states + length)), MOST_ORBITS)
+        orbits, offers = list[Orbit](), []
+        for _ in range(TRIES_TO_CHECK):
+            orbit = self._orbit(length, split, draws)
+            answer = orbit.future if self.asks_every_row else orbit.future[-1:]
+            if not (offer := self._copiers(orbit.shown, length).candidates(answer, draws)):
+                continue
+            orbits.append(orbit)
+            offers.append(offer)
+            if len(orbits) % ORBITS_AT_ONCE == 0 or len(orbits) >= most:
+                mix, best = balanced(offers)
+                number, turns = mix[draws.below(len(mix))]
+                if (fair := best <= 1 / len(turns) + TOLERANCE) or len(orbits) >= most:
+                    return Drawn(orbits[number], turns, 0 if fair else best)
+        raise UsageError(
+            f"Copying nearly always solves {self.width} cells. Raise width, or use --set protocol=published."
+        )
+
+    def problem(self, program: str, gold: Gold, drawn: Drawn) -> Problem:
+        orbit, tags = drawn.orbit, Tags()
+        if self.protocol == "published" and not self.shows_rule:
+            known = self.automaton.learnt(orbit.shown)
+            if futures := self.automaton.futures(known, orbit.shown[-1], len(orbit.future), self.asks_every_row):
+                gold.ceiling, tags["determined"] = max(futures.values()), int(len(futures) == 1)
+        rows = self.rows_of(gold.state)
+        options = [self.with_rows(gold.state, [turned(row, turn) for row in rows]) for turn in drawn.turns]
+        return Problem(program, gold, (Step(len(program), row) for row in orbit.future), tags, options, drawn.floor)
+
+    def _copiers(self, shown: Sequence[str], length: int) -> "Copiers":
+        from harness.tasks.copying import Copiers  # NumPy is slow to load, and other tasks do without it.
+
+        return Copiers(shown, range(1 if self.asks_every_row else length, length + 1))
+
+    def _orbit(self, length: int, split: str, draws: Draws, tries: int = TRIES) -> Orbit:
+        automaton, strict = self.automaton, self.protocol == "strict"
         for _ in range(tries):
             rule, start = random_bits(automaton.entries, draws), random_bits(self.width, draws)
             if not self.allows(rule, start, split):
                 continue
             table = automaton.table(rule)
             shown = [start, *automaton.rows(table, start, self.states - 1)]
-            known = table if self.protocol == "published" or self.shows_rule else automaton.learnt(shown)
+            # After a row that was shown before, turned or not, all later ones were too. This saves working them out.
+            if strict and _is_among(shown[-1], shown[:-1]):
+                continue
             try:
-                return Orbit(rule, shown, automaton.rows(known, shown[-1], length))
+                future = automaton.rows(
+                    automaton.learnt(shown) if strict and not self.shows_rule else table, shown[-1], length
+                )
             except KeyError:
                 continue
+            has_options = turns_to_repeat(future[-1]) >= min(OPTIONS, self.width)
+            if not strict or (has_options and not _is_among(future[-1], shown)):
+                return Orbit(rule, shown, future)
         raise UsageError(
-            f"{self.states} rows of {self.width} cells seldom show enough of a rule of radius {self.radius}. "
-            "Raise states or width, lower radius, or use --set protocol=published."
+            f"{self.states} rows of {self.width} cells seldom show enough of a rule of radius {self.radius} without "
+            "repeating themselves. Change states, raise width, lower radius, or use --set protocol=published."
         )
 
-    def problem(self, program: str, gold: Gold, orbit: Orbit) -> Problem:
-        tags: Tags = {}
-        if self.protocol == "published" and not self.shows_rule:
-            known = self.automaton.learnt(orbit.shown)
-            if futures := self.automaton.futures(known, orbit.shown[-1], len(orbit.future), self.asks_every_row):
-                gold.ceiling, tags["determined"] = max(futures.values()), int(len(futures) == 1)
-        return Problem(program, gold, (Step(len(program), row) for row in orbit.future), tags)
+
+@lru_cache(maxsize=1)  # The audit poses each problem in two modes.
+def _balanced(task: Orbits, length: int, split: str, seed: float) -> Drawn:
+    return task.balanced(length, split, Draws(seed))
+
+
+def _is_among(row: str, rows: Sequence[str]) -> bool:
+    """Turned round the ring or not."""
+    return any(row in other * 2 for other in rows)

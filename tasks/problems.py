@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from itertools import zip_longest
@@ -17,7 +18,7 @@ from harness.tasks import find_tasks
 LONGEST = 1_000_000
 SAMPLES = 20
 
-Purpose = Literal["run", "example", "audit"]
+Purpose = Literal["run", "example"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Problems:
     mode: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     split: str = "test"
-    purpose: Purpose = "run"  # chooses each task's lengths and mode, unless they are given
+    purpose: Purpose = "run"  # An example has only the task's shortest length, unless lengths are given.
 
     def __post_init__(self) -> None:
         if self.samples < 1:
@@ -65,13 +66,11 @@ class Problems:
         return sorted({length for part in parts for length in _lengths(part)})
 
     def lengths_of(self, task: Task) -> Sequence[int]:
-        special = {"example": task.lengths[:1], "audit": task.audit_lengths}
-        return self.lengths or special.get(self.purpose) or task.lengths
+        return self.lengths or (task.lengths[:1] if self.purpose == "example" else task.lengths)
 
     def style(self, task: Task, chat: bool) -> Style:
         """How to show a task to a model that can, or cannot, chat."""
-        usual = task.audit_mode if self.purpose == "audit" else "generate" if chat else "loglik"
-        mode: Any = choose("mode", self.mode or usual, get_args(Mode))
+        mode: Any = choose("mode", self.mode or ("generate" if chat else "loglik"), get_args(Mode))
         format = str(self.format or task.formats[0]).strip()
         if format.lower() in task.formats:
             format = format.lower()
@@ -86,9 +85,8 @@ class Problems:
         style = self.style(task, chat)
         prompts = digest(task.fingerprint(style), self.split)
         # The fingerprint has a template's text, so the file may move.
-        return Run(
-            "", {}, task.name, task.options, Path(style.format).name, style.mode, style.chat, self.seed, None, prompts
-        )
+        posed = task.name, task.options, Path(style.format).name, style.mode, style.chat
+        return Run("", {}, *posed, self.seed, None, prompts, task.version)
 
     @property
     def count(self) -> int:
@@ -100,6 +98,13 @@ class Problems:
         columns = [task.slots(self.split, self.seed, self.lengths_of(task), self.samples) for task in self.tasks]
         for row in zip_longest(*columns):
             yield from ((task, slot) for task, slot in zip(self.tasks, row, strict=True) if slot)
+
+
+def is_outdated(run: Run) -> bool:
+    """Whether an earlier release made this run's problems, and this one makes others."""
+    with suppress(UsageError, TypeError):  # The task is not installed, or has lost an option.
+        return run.version < find_tasks(run.task)[0](**run.options).version
+    return False
 
 
 def describe_options(kind: type[Task]) -> dict[str, tuple[Any, str]]:

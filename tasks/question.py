@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import repeat
-from typing import Annotated, Any
+from itertools import islice
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta
 
@@ -14,7 +14,21 @@ Examples = tuple[tuple[str, str], ...]  # each a problem and its answer
 Shots = Annotated[int, Meta(ge=0, le=64, description="solved examples before the problem, 0 to 64")]
 EXAMPLE_LENGTH = 16  # at most
 OPTIONS = 5
+MOST_DRAWS = 200  # for the options, since a small problem may have fewer than five
+PUBLISHED_CAVEAT = "The published protocol has shortcuts that chance does not allow for. `harness audit` shows them."
 HOLE = "\0problem\0"
+T = TypeVar("T")
+
+
+def gathered(answer: T, candidates: Iterable[T]) -> list[T]:
+    """The answer, and the first candidates that differ from it and each other."""
+    options = [answer]
+    for option in islice(candidates, MOST_DRAWS):
+        if option not in options:
+            options.append(option)
+            if len(options) == OPTIONS:
+                break
+    return options
 
 
 @dataclass(frozen=True)
@@ -29,9 +43,18 @@ class Question:
     gap: str = "\n\n"  # before the closing
 
     @cached_property
-    def _state_answer(self) -> Callable[[tuple[tuple[str, str], ...]], str]:
-        # Twins share their answer.
-        return lru_cache(maxsize=8)(self.macros["state_answer"])
+    def _answer_form(self) -> Callable[[tuple[str, ...]], str]:
+        """The answer with `%s` for each value, since a macro call is slow."""
+
+        @lru_cache(maxsize=16)
+        def form(names: tuple[str, ...]) -> str:
+            return (
+                str(self.macros["state_answer"]([(name, HOLE) for name in names]))
+                .replace("%", "%%")
+                .replace(HOLE, "%s")
+            )
+
+        return form
 
     def pose(self, program: str, state: str, opening: str, gold: Gold, style: Style) -> tuple[str, str]:
         """The problem as shown, and its answer. A base model is to write `state`, which starts with `opening`."""
@@ -43,7 +66,7 @@ class Question:
             gold.cue = self.macros["marker"]
             return f"{problem}\n\n{gold.cue}", answer.removeprefix(gold.cue)
         if style.chat:
-            return program, self._state_answer(tuple(gold.state.items()))
+            return program, self._answer_form(tuple(gold.state)) % tuple(gold.state.values())
         problem = program + self.gap + self.closing if self.closing else program
         if style.mode == "loglik":
             return problem, f" {state}"
@@ -61,7 +84,7 @@ class Question:
         @lru_cache(maxsize=8)
         def around(examples: Examples, names: tuple[str, ...], style: Style) -> tuple[str, str]:
             if style.chat:
-                form = style.mode == "generate" and self._state_answer(tuple(zip(names, repeat(self.placeholder))))
+                form = style.mode == "generate" and self._answer_form(names) % ((self.placeholder,) * len(names))
                 text = self.macros["chat"](self.rules, examples, HOLE, self.question, form)
             else:
                 text = self.macros["completion"](examples, HOLE)

@@ -1,17 +1,19 @@
 """A Python session that moves values between variables and prints some. Two tasks write and read such sessions."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from random import Random
 from string import ascii_lowercase
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
-from harness.core import Reveals, Step
+from harness.core import LONG, Reveals, Step
 from harness.tasks.draws import Draws
 from harness.tasks.family import Family, State, Words
+from harness.tasks.swaps import Pair
 
 LINE = re.compile(
     r"^>>> (?P<hidden>if .*?: )?(?P<targets>[a-z](?:, [a-z])*) = (?P<sources>.*)$|^(?P<name>[a-z]) (?P<value>\d)$",
@@ -31,7 +33,7 @@ class Move(NamedTuple):
 class Print(NamedTuple):
     name: str
     value: str
-    offset: int  # of the value in the text
+    offset: int = 0  # of the value in the text
 
 
 class Session(NamedTuple):
@@ -58,6 +60,16 @@ class Session(NamedTuple):
 
         return Session(self.first, list(map(read, self.events))) if slip else self
 
+    def traced(self, hidden_happen: bool = False) -> State:
+        """The final state, with no odds: a print is believed, and hidden swaps happen always or never."""
+        state = dict(self.first)
+        for event in self.events:
+            if not isinstance(event, Move):
+                state[event.name] = event.value
+            elif hidden_happen or not event.hidden:
+                event.apply(state)
+        return state
+
     def last_shown(self) -> State:
         return self.first | {event.name: event.value for event in self.prints}
 
@@ -66,9 +78,15 @@ class Session(NamedTuple):
 class Repl(Family):
     variables: Annotated[int, Meta(ge=3, le=10, description="how many variables there are, 3 to 10")] = 5
     spacing: Annotated[int, Meta(ge=0, description="a print follows every so many commands; 0 for no prints")] = 4
+    protocol: Annotated[
+        Literal["strict", "published"],
+        Meta(description="strict: prints stop after a third of the commands; or published: they go on throughout"),
+    ] = "strict"
 
     formats = ("repl",)
     lengths = (8, 32, 128, 512)
+    wording_options = ("shots", "protocol")  # Both protocols may draw from one seed.
+    version = 2
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -79,36 +97,78 @@ class Repl(Family):
         """How many the values are drawn from."""
         return 10
 
+    @property
+    def caveat(self) -> str:
+        if self.protocol == "strict" or not self.spacing:
+            return ""
+        return "The last few prints settle the answer, so their spacing, and not length, makes this hard."
+
     def curriculum(self, longest: int | None) -> tuple[int, int]:
         return 2, longest or 64
 
-    def swap(self, draws: Draws, hidden: bool = False) -> Move:
-        first, second = (ascii_lowercase[index] for index in draws.distinct(self.variables, 2))
-        return Move((first, second), (second, first), hidden)
+    def pair(self, draws: Draws) -> Pair:
+        first, second = draws.distinct(self.variables, 2)
+        return first, second
+
+    def prints_until(self, length: int) -> int:
+        """The last commands have no prints, to scramble what was seen."""
+        return length - min(2 * self.variables, (length + 1) // 2)
 
     def printed(self, number: int, length: int, move: Move, draws: Draws) -> str | None:
-        """The variable that is printed after this command. The last commands have none, to scramble what was seen."""
-        quiet = min(2 * self.variables, (length + 1) // 2)
-        due = self.spacing and number % self.spacing == 0 and number <= length - quiet
+        """The variable that is printed after this command."""
+        due = self.spacing and number % self.spacing == 0 and number <= self.prints_until(length)
         return ascii_lowercase[draws.below(self.variables)] if due else None
 
-    def play(self, moves: list[Move], lines: list[str], draws: Draws, words: Words) -> tuple[Session, State]:
-        """Adds the session to `lines`, and gives its true final state."""
-        state = dict(zip(self.names, map(str, draws.distinct(self.digits, self.variables)), strict=True))
-        session = Session(dict(state), [])
-        lines += [words.say("assign", *fact) for fact in state.items()]
-        size = sum(map(len, lines)) + len(lines)
-        for number, move in enumerate(moves, 1):
-            lines.append(words.say("maybe", *move.targets) if move.hidden else words.say("move", *move[:2]))
-            size += len(lines[-1]) + 1
-            session.events.append(move)
+    def first_values(self, draws: Draws) -> State:
+        return dict(zip(self.names, map(str, draws.distinct(self.digits, self.variables)), strict=True))
+
+    def play(self, moves: list[Move], state: State, length: int, draws: Draws, done: int = 0) -> list[Move | Print]:
+        """Runs the commands that follow `done` others on the true state, and gives them with their prints."""
+        events: list[Move | Print] = []
+        for number, move in enumerate(moves, done + 1):
+            events.append(move)
             if not move.hidden or draws.random() < 0.5:
                 move.apply(state)
-            if name := self.printed(number, len(moves), move, draws):
-                lines.append(words.say("reveal", name, state[name]))
-                session.events.append(Print(name, state[name], size + lines[-1].rindex(state[name])))
-                size += len(lines[-1]) + 1
-        return session, state
+            if name := self.printed(number, length, move, draws):
+                events.append(Print(name, state[name]))
+        return events
+
+    def baselines(self, program: str, like: State) -> Mapping[str, State]:
+        session = read_session(program)
+        moves = [event for event in session.events if isinstance(event, Move)]
+        shuffled = Session(session.first, list(Draws(program).shuffled(moves)))
+        guesses = {
+            "first values": session.first,
+            "last printed values": session.last_shown(),
+            "commands in any order": shuffled.traced(),
+        }
+        if len(moves) >= LONG:
+            for window, count in {"last 20 commands": 20, "last half": len(moves) // 2}.items():
+                start = [at for at, event in enumerate(session.events) if isinstance(event, Move)][-count]
+                seen = Session(session.first, session.events[:start]).last_shown()
+                guesses[f"last prints, then the {window}"] = Session(seen, session.events[start:]).traced()
+        return {solver: {name: state[name] for name in like} for solver, state in guesses.items()}
+
+
+@cache
+def swap(pair: Pair, hidden: bool = False) -> Move:
+    first, second = (ascii_lowercase[index] for index in pair)
+    return Move((first, second), (second, first), hidden)
+
+
+def written(session: Session, lines: list[str], words: Words) -> Session:
+    """Adds the session to `lines`, and gives it with the place of each print."""
+    lines += [words.say("assign", *fact) for fact in session.first.items()]
+    size, events = sum(map(len, lines)) + len(lines), list[Move | Print]()
+    for event in session.events:
+        if isinstance(event, Move):
+            lines.append(words.say("maybe", *event.targets) if event.hidden else words.say("move", *event[:2]))
+        else:
+            lines.append(words.say("reveal", event.name, event.value))
+            event = Print(event.name, event.value, size + lines[-1].rindex(event.value))
+        events.append(event)
+        size += len(lines[-1]) + 1
+    return Session(session.first, events)
 
 
 def read_session(text: str) -> Session:

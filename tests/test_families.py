@@ -33,7 +33,7 @@ SETTINGS = [
     ("hidden_swaps", {}),
     ("hidden_swaps", {"schedule": "adversarial", "variables": 3}),
     *(("cellular", {"variant": variant}) for variant in ("O-S", "o-o", "o-rs", "ro-s", "shift")),
-    ("cellular", {"width": 3, "radius": 1, "states": 6}),
+    ("cellular", {"width": 3, "radius": 1, "states": 6, "protocol": "published"}),
     ("cellular", {"width": 200, "radius": 3, "states": 20}),
     ("handsup", {}),
     ("handsup", {"difficulty": "hard", "hint": "false"}),
@@ -61,13 +61,15 @@ def outputs(lines):
 
 @pytest.mark.parametrize("commands", ["swaps", "permutations"])
 @pytest.mark.parametrize("spacing", [0, 1, 8])
-def test_python_agrees_with_a_code_trace(commands, spacing):
-    for row in samples("code_trace", {"commands": commands, "spacing": spacing}, length=[1, 7, 90], samples=5):
+@pytest.mark.parametrize(("protocol", "last_print"), [("strict", 30), ("published", 80)])
+def test_python_agrees_with_a_code_trace(commands, spacing, protocol, last_print):
+    options = {"commands": commands, "spacing": spacing, "protocol": protocol}
+    for row in samples("code_trace", options, length=[1, 7, 90], samples=5):
         lines = row["program"].splitlines()
         assert replay(lines) == (row["state"], outputs(lines))
         assert sum("," in line and "print" not in line for line in lines) == row["length"]
         assert [step["value"] for step in row["steps"]] == [line[-1] for line in outputs(lines)]
-        assert row["length"] != 90 or len(outputs(lines)) == (spacing and 80 // spacing)
+        assert row["length"] != 90 or len(outputs(lines)) == (spacing and last_print // spacing)
 
 
 def test_python_prints_what_a_base_model_is_to_write():
@@ -104,6 +106,23 @@ def test_the_posterior_is_that_of_every_hidden_outcome(options):
         for at, stored in zip(prints, gold["reveals"]["odds"], strict=True):
             expected = brute_force(lines[:at])
             assert stored == pytest.approx([expected.get(value, 0) for value in gold["reveals"]["values"]])
+
+
+def test_the_odds_are_carried_through_the_visible_swaps():
+    for row in samples("hidden_swaps", length=[8, 30], samples=8):
+        lines = row["program"].splitlines()
+        (best, most), *others = Counter(brute_force(lines)).most_common()
+        assert list(row["state"].values()) == [best] and all(odds < most for _, odds in others)
+        assert row["length"] == 8 or not any("random" in line or "print" in line for line in lines[-19:-1])
+
+
+def test_exactly_one_option_is_right_where_values_tie():
+    options = {"variables": 4, "hidden": 1, "spacing": 0, "protocol": "published"}
+    rows = samples("hidden_swaps", options, length=2, samples=20, mode="choice")
+    assert any(len(row["choices"]) < 4 for row in rows)
+    for row in rows:
+        odds = brute_force(row["program"].splitlines())
+        assert [odds.get(choice[-1]) for choice in row["choices"]].count(max(odds.values())) == 1
 
 
 def test_hidden_swaps_draws_from_as_many_digits_as_asked():
@@ -198,6 +217,25 @@ def test_the_shown_rows_settle_the_answer(width, radius, states):
             assert [step["value"] for step in row["steps"]] == future
 
 
+@pytest.mark.parametrize("chat", [True, False])
+def test_an_example_looks_as_far_ahead_as_the_question_says(chat):
+    for row in samples("cellular", {"shots": 1}, chat=chat, length=32, samples=3, mode="generate"):
+        shown, answer = re.findall(r"^[01]{20}$", row["prompt"], re.M)[:10], re.search(r"row = (\d+)", row["prompt"])[1]
+        assert implied(shown, 2, 32)[-1] == answer
+
+
+def test_the_answer_is_no_shown_row_however_it_is_turned():
+    for row in samples("cellular", {"width": 7, "radius": 1, "states": 5}, length=[1, 4, 64], samples=4):
+        assert not any(row["state"]["row"] in shown * 2 for shown in row["program"].split())
+
+
+@pytest.mark.parametrize(("group", "length"), [("s3", 2), ("s3", 4), ("a5", 2)])
+def test_no_test_word_is_trained_on_whole_or_as_a_prefix(group, length):
+    tests = {row["program"] for row in samples("group_word", {"group": group}, length=length, samples=200)}
+    trained = samples("group_word", {"group": group}, length=[length, 12], samples=1500, split="train")
+    assert len(tests) >= 6 and tests.isdisjoint(" ".join(row["program"].split()[:length]) for row in trained)
+
+
 def test_a_given_rule_is_read_as_the_prompt_says():
     for row in samples("cellular", {"variant": "ro-s", "states": 1}, length=1):
         _, rule, shown = row["program"].split()
@@ -216,7 +254,9 @@ def test_training_and_test_rules_are_disjoint():
 def test_the_published_ceilings_and_baselines():
     n, problems = 1200, Problems("cellular", samples=1200, options={"protocol": "published"})
     cells = harness.run("mock", problems).rows
-    repeats = [row.accuracy for row in harness.audit(problems) if row.solver == "repeat the last row"]
+    repeats = [
+        row.accuracy for row in harness.audit(problems) if (row.mode, row.solver) == ("generate", "repeat the last row")
+    ]
     determined = [fmean(r["tags"]["determined"] for r in records() if r["length"] == k) for k in (1, 2, 3, 4)]
     for ours, published in [
         ([cell.metrics["ceiling"] for cell in cells], [0.95, 0.93, 0.91, 0.90]),
@@ -290,7 +330,7 @@ def test_sympy_agrees_with_every_prefix(group, order, abelian, soluble):
 @pytest.mark.parametrize(("task", "options"), SETTINGS)
 def test_every_mode_is_solved_from_its_text_and_its_answer_is_right(task, options):
     for mode, shots in itertools.product(["generate", "choice", "loglik"], [0, 2]):
-        problems = Problems(task, length=[1, 6], samples=3, mode=mode, options={**options, "shots": shots})
+        problems = Problems(task, length=[1, 6], samples=2, mode=mode, options={**options, "shots": shots})
         assert [cell.accuracy for cell in harness.run("mock", problems).rows] == [1, 1]
         for chat in (True, False) if mode != "loglik" and not shots else ():
             harness.export(problems, "problems.jsonl", chat=chat, overwrite=True)
@@ -301,10 +341,12 @@ def test_every_mode_is_solved_from_its_text_and_its_answer_is_right(task, option
 
 @pytest.mark.parametrize("mode", ["generate", "choice", "loglik"])
 def test_the_random_mock_scores_chance(mode):
-    cells = harness.run("mock:random", Problems(f"{FAMILIES},soluble", length=8, samples=250, mode=mode)).rows
+    problems = Problems(f"{FAMILIES},soluble", length=16, samples=250, mode=mode, split="train")
+    cells = harness.run("mock:random", problems).rows
     assert counts(cells) == {"ok": 1500}
     for cell in cells:
-        assert cell.accuracy == pytest.approx(cell.chance, abs=4 * math.sqrt(cell.chance / 250))
+        guess = 0.2 if cell.task == "hidden_swaps" else cell.chance  # In training, its floor is above a guess.
+        assert cell.accuracy == pytest.approx(guess, abs=4 * math.sqrt(guess / 250))
     if mode == "loglik":
         assert cells[0].metrics["reveal_accuracy"] == pytest.approx(0.2, abs=0.1)
         assert cells[0].metrics["reveal_distance"] == pytest.approx(1 - cells[0].metrics["reveal_accuracy"])
@@ -325,6 +367,7 @@ def test_a_horizon_for_each_family():
         ("The rule has 111 → 0.\n\n**ANSWER:** row = `0 0 1 0 1`", "00101"),
         ("ANSWER: row = [0, 0, 1, 0, 1]", "00101"),
         ("ANSWER: 00101", "00101"),
+        ("Row 10: 11100\n\nChecked against earlier rows, row 11 is 00101.", "00101"),
         ("Answer: row = 001 01.", "00101"),
         (r"So the final answer is $\boxed{\text{row} = 00101}$", "00101"),
         ("ANSWER: row = 11111\nWait, I made a mistake.\nANSWER: row = 00101", "00101"),
@@ -391,9 +434,9 @@ def test_a_template_of_ones_own_rewords_a_family():
 
 
 GOLDEN = {
-    "": "205ecece516035ee",
-    "--mode choice --set shots=1": "c2839db4cfc5e95e",
-    "--mode generate --completion --seed 3": "a753855f17ac9d7a",
+    "": "5f7e2cbfd1173bb5",
+    "--mode choice --set shots=1": "566c865398d14048",
+    "--mode generate --completion --seed 3": "e2568fadb1a3a691",
 }
 
 

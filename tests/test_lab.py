@@ -1,7 +1,9 @@
 """Training, checkpoints as models, and studies."""
 
+import asyncio
 import json
 import shutil
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import psutil
@@ -9,6 +11,7 @@ import pytest
 
 import harness
 from harness import Model, Problems, Training, UsageError
+from harness.backends import make_backend
 
 import oracle
 from conftest import FIXTURES, counts, records, start, until
@@ -208,9 +211,19 @@ def test_a_study_survives_a_killed_worker_and_resumes():
 def test_checkpoints_of_format_1_give_the_same_scores_and_resume():
     stored = Path(shutil.copytree(FIXTURES / "checkpoints-1", "stored"))
     problems = Problems("group_word", length=6, samples=1, options={"group": "s3"})
+
+    async def logprobs(name):
+        backend, options = make_backend(Model(f"checkpoint:{stored / name}")), ("bac", "cba", "abc", "acb", "cab")
+        async with AsyncExitStack() as cleanup:
+            await backend.connect(cleanup)
+            reply = await backend.loglikelihood("bac cab bca cab bca bac", [f" product = {word};" for word in options])
+        return [total for total, _ in reply.logprobs]
+
     for name, expected in json.loads((stored / "logprobs.json").read_text()).items():
-        harness.run(f"checkpoint:{stored / name}", problems, out=name)
-        assert [total for total, _ in records(name)[0]["reply"]["logprobs"]] == pytest.approx(expected, abs=2e-3), name
+        assert asyncio.run(logprobs(name)) == pytest.approx(expected, abs=2e-3), name
+    assert harness.run(f"checkpoint:{stored / 'lstm'}", problems).rows[0].n == 1
+    with pytest.raises(UsageError, match="earlier release"):
+        harness.train(problems, "lstm", out=stored / "lstm")
     config, begun = json.loads((stored / "unfinished/config.json").read_text()), metrics(stored / "unfinished")
     shape = {name: value for name, value in config["shape"].items() if name != "segment"}
     harness.train(problems, Training(**shape, **config["recipe"]), out=stored / "unfinished")

@@ -221,7 +221,7 @@ def test_a_template_is_loaded_only_when_named_and_only_the_true_prompt_is_shown(
     assert harness.show().prompt is None and "--format" in harness.show().why_no_prompt
     assert harness.show(format="jars.jinja").prompt == next(harness.sample(problems))["prompt"]
     Path("pots.jinja").write_text(template.read_text().replace("jar", "pot"))
-    assert "another prompt" in harness.show(format="pots.jinja").why_no_prompt
+    assert "template has changed" in harness.show(format="pots.jinja").why_no_prompt
 
 
 def test_show_finds_a_row_of_the_data_set():

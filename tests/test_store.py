@@ -154,12 +154,25 @@ def test_a_second_process_is_refused_but_may_report(server):
     assert len(server.bodies) == 12
 
 
-def test_runs_stored_in_format_1_open_whole_and_resume():
+def test_runs_stored_in_format_1_open_whole_and_apart_from_new_ones():
     shutil.copytree(FIXTURES / "format-1/results", "results")
     expected = json.loads((FIXTURES / "format-1/report.json").read_text())
     cells = json.loads(cli("report --json").stdout)
     assert [{key: cell[key] for key in old} for cell, old in zip(cells, expected, strict=True)] == expected
-    assert "0 new, 6 reused" in cli("run --model mock:noisy:0.05 --task soluble --length 8,32 --samples 3").stderr
+    assert "An earlier release made the prompt" in cli("show soluble-8-0").stdout
+    old_ids = {record["id"] for record in records()}
+    assert "12 new" in cli("run --model mock:noisy:0.05 --task soluble,r_trivial --length 8,32 --samples 3").stderr
+    assert len({record["id"] for record in records()} - old_ids) == 12
+    for form in ("", "--markdown", "--table summary"):
+        tables = cli(f"report {form}").stdout.split("\n\n\n")
+        earlier = [table for table in tables if "An earlier release made these" in " ".join(table.split())]
+        assert earlier and not any("trivial" in table for table in earlier)
+
+
+def test_a_format_1_run_whose_problems_are_unchanged_resumes():
+    shutil.copytree(FIXTURES / "format-1-published", "results")
+    again = "run --model mock --task soluble --length 8 --samples 3 --set protocol=published"
+    assert "1 new, 2 reused" in cli(again).stderr
 
 
 def test_a_newer_format_is_refused():

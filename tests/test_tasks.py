@@ -1,7 +1,9 @@
+import dataclasses
 import hashlib
 import json
 import re
 from collections import Counter
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -48,8 +50,12 @@ def test_an_independent_reader_reaches_the_gold_state(flags, format, mode):
             assert len(set(row["choices"])) == len(row["choices"]) > 1
             said = [word for word in re.findall(r"\w+", row["choices"][row["gold"]]) if word in row["state"].values()]
             assert said == list(row["state"].values())
-    assert twins[1]["state"] == twins[2]["state"] == twins[3]["state"]
-    assert len({tuple(s["to"] for s in oracle.statements(row["program"], format)) for row in twins}) == 1
+    assert twins[1]["state"] == twins[3]["state"]
+    assert twins[2]["state"] == twins[3]["state"] or "protocol" not in options
+    # With too few variables to retire three from the swaps, only the easy levels do.
+    can_spare = "protocol" in options or options["variables"] >= max(8, options.get("late", 0) + 5)
+    targets = [tuple(s["to"] for s in oracle.statements(row["program"], format)) for row in twins]
+    assert targets[0] == targets[1] and targets[2] == targets[3] and (targets[1] == targets[2] or not can_spare)
 
 
 @given(configurations())
@@ -97,13 +103,13 @@ def test_sensitivity_coverage_agrees_with_the_published_rows():
 
 
 GOLDEN = {
-    "": "d028fd26156af40c",
+    "": "7584bc520d90e28e",
     "--mode choice --set protocol=published --set variables=5": "963ef6d71e94717a",
-    "--mode loglik --format rooms --set late=2 --set filler=hard": "2ba67ee3a5c046eb",
-    "--format cubes --completion --mode generate --set shots=1": "c5baefd4bbc350f5",
-    "--format haystack --seed 7 --set filler=medium": "5768e39c5f2a879e",
-    "--format lights --mode choice": "2cff8d0d74afb8a5",
-    "--format spreadsheet --set variables=64": "4fca88138341b690",
+    "--mode loglik --format rooms --set late=2 --set filler=hard": "688c791e5c3803b3",
+    "--format cubes --completion --mode generate --set shots=1": "7610c3a98273ba19",
+    "--format haystack --seed 7 --set filler=medium": "f28525785cc5428e",
+    "--format lights --mode choice": "125ace14c3c43b61",
+    "--format spreadsheet --set variables=64": "77e12b89c9aac967",
 }
 
 
@@ -157,16 +163,56 @@ def test_late_variables_first_appear_mid_trace():
 
 def test_strict_protocol():
     rows = samples("soluble,general_finite", length=256, samples=400, mode="choice")
-    pairs, amounts = Counter(), Counter()
+    pairs, amounts, retirees = Counter(), Counter(), Counter()
     for soluble, general in zip(rows[::2], rows[1::2], strict=True):
         statements = oracle.statements(general["program"])[9:]
         assert 1 <= sum("value" in s for s in statements) <= 256 // 8
-        pairs.update((s["to"], s["source"]) for s in statements if "TMP" not in (s["to"], s.get("source", "TMP")))
+        assert all("source" in s for s in statements[90:])
+        staying = sorted({s["to"] for s in statements[90:]} - {"TMP"})
+        assert len(staying) == 5
+        retirees.update(general["state"].keys() - staying)
+        swaps = [(s["to"], s["source"]) for s in statements[90:] if "TMP" not in s.values()]
+        pairs.update((staying.index(to), staying.index(source)) for to, source in swaps)
         amounts.update(s["amount"] for s in oracle.statements(soluble["program"]) if "amount" in s)
-        assert len({tuple(sorted(re.findall(r"\d+", choice))) for choice in general["choices"]}) == 1
-    assert (len(pairs), len(amounts)) == (56, 100)
-    for tally in (pairs, amounts, Counter(row["gold"] for row in rows[::2])):
+        options = [dict(re.findall(r"(\w) \?= (\d+)", choice)) for choice in general["choices"]]
+        assert len({tuple(sorted(option.values())) for option in options}) == 1
+        assert {name for option in options for name, _ in option.items() - general["state"].items()} <= set(staying)
+    assert (len(pairs), len(amounts), len(retirees)) == (20, 100, 8)
+    for tally in (pairs, amounts, retirees, Counter(row["gold"] for row in rows[::2])):
         assert chisquare(list(tally.values())).pvalue > 0.001
+
+
+@pytest.mark.parametrize("options", [{}, {"variables": 2}, {"variables": 5}, {"variables": 16}, {"late": 6}])
+def test_the_last_half_of_an_easy_trace_never_writes_every_variable(options):
+    for row in samples("r_trivial,aperiodic", length=[128, 1001], samples=30, options=options):
+        assert row["state"].keys() - {s["to"] for s in oracle.statements(row["program"])[-row["length"] // 2 :]}
+
+
+@pytest.mark.parametrize("length", [8, 11, 14])
+def test_a_short_problem_s_options_are_the_results_of_its_swaps_in_other_orders(length):
+    problems = Problems("general_finite", length=length, samples=40, mode="choice")
+    luck = []
+    for row in harness.sample(problems):
+        start, *swaps = re.split(r" (?=TMP <- \w; \w <- \w; \w <- TMP;)", row["program"])
+        ends = [oracle.run(" ".join([start, *order])) for order in permutations(swaps)]
+        spelt = [" ".join(f"{name} ?= {end[name]};" for name in row["state"]) for end in ends]
+        assert set(row["choices"]) <= set(spelt) and len(row["choices"]) == min(len(set(spelt)), 5)
+        luck.append(spelt.count(spelt[0]) / len(spelt))
+    (cell,) = harness.run("mock", dataclasses.replace(problems, mode="generate")).rows
+    assert cell.chance == pytest.approx(sum(luck) / len(luck))
+
+
+def test_chance_is_one_where_nothing_needs_tracking():
+    for mode in ("generate", "choice"):
+        cells = harness.run("mock", Problems("aperiodic,soluble,general_finite", length=1, mode=mode)).rows
+        assert [(cell.accuracy, cell.chance) for cell in cells] == [(1, 1)] * 3
+
+
+def test_tables_give_chance_at_each_length():
+    assert re.search(
+        r"chance +0.50 +0.20\n", cli("run --model mock --task periodic --length 8,64 --mode choice").stdout
+    )
+    assert "| chance | 50.0 | 20.0 |" in cli("report --markdown").stdout
 
 
 @pytest.mark.parametrize("variables", [2, 4, 5, 16])
@@ -220,7 +266,13 @@ def test_a_samples_own_answer_scores_as_right(format, mode, chat):
     ("mode", "variables", "chance"), [("generate", 3, 1 / 6), ("choice", 8, 0.2), ("loglik", 2, 0.5)]
 )
 def test_the_random_mock_scores_chance(mode, variables, chance):
-    problems = Problems("soluble", length=16, samples=1000, mode=mode, options={"variables": variables})
+    problems = Problems(
+        "soluble" if variables > 2 else "r_trivial",
+        length=16,
+        samples=1000,
+        mode=mode,
+        options={"variables": variables},
+    )
     (cell,) = harness.run("mock:random", problems).rows
     assert cell.chance == pytest.approx(chance) and cell.accuracy == pytest.approx(chance, abs=0.045)
 
@@ -268,12 +320,19 @@ def test_a_faulty_template_is_refused_before_any_request(old, new, message, serv
 
 
 @pytest.mark.parametrize("options", [{}, {"variables": 2, "values": 4}, {"late": 3, "values": 10}])
-def test_with_its_own_ending_soluble_is_right_and_its_twin_is_no_guide(options):
-    flags = {"length": [3, 9, 100], "samples": 40, "mode": "choice", "options": {**options, "ending": "own"}}
-    rows, twins = (list(harness.sample(Problems(task, **flags))) for task in ("soluble", "general_finite"))
-    for row in rows:
-        assert row["state"].items() <= oracle.run(row["program"]).items()
-        assert len(set(row["state"].values())) == len(row["state"])
-    pairs = [(row, twin) for row, twin in zip(rows, twins, strict=True) if row["length"] == 100]
-    shared = [value == twin["state"][name] for row, twin in pairs for name, value in row["state"].items()]
-    assert sum(shared) / len(shared) < 2 / options.get("values", 100) + 0.02
+def test_soluble_needs_counting_unless_it_shares_its_twin_s_ending(options):
+    flags = {"length": [3, 9, 400], "samples": 40, "mode": "choice"}
+    twins = samples("general_finite", **flags, options=options)
+    own, shared = (samples("soluble", **flags, options=options | more) for more in ({}, {"ending": "shared"}))
+    assert all(row["state"].items() <= oracle.run(row["program"]).items() for row in own + shared)
+    assert [row["state"] for row in shared] == [twin["state"] for twin in twins]
+    pairs = [(row, twin) for row, twin in zip(own, twins, strict=True) if row["length"] == 400]
+    same = [value == twin["state"][name] for row, twin in pairs for name, value in row["state"].items()]
+    assert sum(same) / len(same) < 2 / options.get("values", 100) + 0.02
+
+
+def test_an_ending_that_changes_nothing_is_not_paid_for_again():
+    def reused(**options):
+        return harness.run("mock", Problems("statebench", length=8, samples=1, options=options)).reused
+
+    assert [reused(), reused(ending="own"), reused(ending="shared")] == [0, 4, 3]

@@ -1,5 +1,6 @@
 """Looking at problems, with no model."""
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,17 +9,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from harness.core import Sample, Task, UsageError
+from harness.core import Mode, Sample, Task, UsageError
 from harness.progress import Progress
 from harness.scoring.score import wilson
 from harness.tasks.problems import Problems
 
 CEILING = "ceiling: the best possible"
 AUDIT_FALSE_ALARMS = 0.01  # the chance that a whole audit of a sound task reports any shortcut
+MODES = ("generate", "choice")
 
 
 class Shortcut(Struct):
     task: str
+    mode: Mode
     length: int
     solver: str
     n: int
@@ -59,35 +62,37 @@ def _as_row(task: Task, sample: Sample) -> dict[str, Any]:
 
 
 def audit(problems: Problems | str) -> list[Shortcut]:
-    """How solvers that track nothing score on these problems."""
+    """How solvers that track nothing score. With no mode it takes generate and choice, whose options loglik shares."""
     problems = Problems.of(problems)
-    with Progress("problems", problems.count) as progress:
-        credits = _credits(problems, progress)
+    credits = _credits(problems)
     rows = []
-    for (task, length, solver), pairs in sorted(
-        credits.items(), key=lambda item: (problems.tasks.index(item[0][0]), item[0][1])
-    ):
-        n, (accuracy, chance) = len(pairs), map(fmean, zip(*pairs, strict=True))
+    for key in sorted(credits, key=lambda key: (problems.tasks.index(key[0]), key[1] != "generate", key[2])):
+        task, mode, length, solver = key
+        n, (accuracy, chance) = len(credits[key]), map(fmean, zip(*credits[key], strict=True))
         # An audit makes many comparisons, so a win must be clearer than a single 95% interval would ask.
         beats = accuracy > chance and n * _divergence(accuracy, chance) > math.log(len(credits) / AUDIT_FALSE_ALARMS)
-        low, high = wilson(accuracy * n, n)
-        rows.append(Shortcut(task.name, length, solver, n, accuracy, low, high, chance, beats and solver != CEILING))
+        figures = n, accuracy, *wilson(accuracy * n, n), chance
+        rows.append(Shortcut(task.name, mode, length, solver, *figures, beats and solver != CEILING))
     return rows
 
 
-def _credits(problems: Problems, progress: Progress) -> dict[tuple[Task, int, str], list[tuple[float, float]]]:
-    """By task, length and solver: each sample's credit, and its chance."""
-    credits = defaultdict(list)
-    styles = {task: problems.style(task, chat=True) for task in problems.tasks}
-    for task, style in styles.items():
+def _credits(problems: Problems) -> dict[tuple[Task, Mode, int, str], list[tuple[float, float]]]:
+    """By task, mode, length and solver: each sample's credit, and its chance."""
+    asked = [dataclasses.replace(problems, mode=mode) for mode in ([problems.mode] if problems.mode else MODES)]
+    styles = {task: [each.style(task, chat=True) for each in asked] for task in problems.tasks}
+    for task, (style, *_) in styles.items():
         task.check_readable(style)
-    for task, made, _ in progress.counting(as_rows(problems, chat=True, steps=False)):
-        if not (solvers := task.shortcuts(made, styles[task])):
-            raise UsageError(f"The task {task.name} has no solvers to audit it with.")
-        if made.gold.ceiling is not None and not made.gold.choices and not made.gold.odds:
-            solvers[CEILING] = made.gold.ceiling
-        for solver, credit in solvers.items():
-            credits[task, made.length, solver].append((credit, made.gold.chance))
+    credits = defaultdict(list)
+    with Progress("problems", problems.count) as progress:
+        for task, slot in progress.counting(problems.slots()):
+            for style in styles[task]:
+                made = task.sample(slot, style)
+                if not (solvers := task.shortcuts(made, style)):
+                    raise UsageError(f"The task {task.name} has no solvers to audit it with.")
+                if made.gold.ceiling is not None and not made.gold.choices and not made.gold.odds:
+                    solvers[CEILING] = made.gold.ceiling
+                for solver, credit in solvers.items():
+                    credits[task, style.mode, made.length, solver].append((credit, made.gold.chance))
     return credits
 
 

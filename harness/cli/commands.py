@@ -211,11 +211,12 @@ def audit(
 ) -> None:
     """Score solvers that track nothing, beside chance.
 
-    For the four levels, the defaults are --mode choice and --length 256.
+    It takes each task's default lengths, with and without options, and prints the best solver and every shortcut.
+    --json has them all.
 
     Example: harness audit --task soluble,general_finite --set protocol=published
     """
-    _show(harness.audit(tasks.problems(samples, purpose="audit")), json, views.shortcuts)
+    _show(harness.audit(tasks.problems(samples)), json, views.shortcuts)
 
 
 @app.command(sort_key=6)

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from harness.backends import ALIASES, PROVIDERS, split_model
-from harness.core import Status
+from harness.core import Status, grouped
 from harness.models import ARCHITECTURES
 from harness.report.text import WIDTH, dollars, table, wrapped
 
@@ -117,21 +117,18 @@ def horizons(rows: list["Horizon"], model: str) -> str:
 
 
 def shortcuts(rows: list["Shortcut"]) -> str:
+    from harness.api.inspect import CEILING
+
     blocks = []
-    for (task, length), group in groupby(rows, lambda row: (row.task, row.length)):
-        solvers = list(group)
-        lines = [["solver", "accuracy", "95% interval", "chance", ""]]
-        lines += [
-            [
-                row.solver,
-                f"{row.accuracy:.3f}",
-                f"{row.low:.3f}-{row.high:.3f}",
-                f"{row.chance:.2g}",
-                "shortcut" * row.beats_chance,
-            ]
-            for row in solvers
-        ]
-        blocks.append(f"{task}, length {length:,}, {solvers[0].n:,} samples\n{table(lines, width=None)}")
+    for (task, mode), cells in grouped(rows, lambda row: (row.task, row.mode)).items():
+        lines = [["solver", "length", "score", "95% interval", "chance", ""]]
+        for solvers in grouped(cells, lambda row: row.length).values():
+            ranked = sorted(solvers, key=lambda row: -row.accuracy)
+            best = next(row for row in ranked if row.solver != CEILING)
+            for row in (row for row in ranked if row is best or row.beats_chance or row.solver == CEILING):
+                figures = f"{row.accuracy:.3f}", f"{row.low:.3f}-{row.high:.3f}", f"{row.chance:.2g}"
+                lines.append([row.solver, f"{row.length:,}", *figures, "shortcut" * row.beats_chance])
+        blocks.append(f"{task}, {mode} mode, {max(row.n for row in cells):,} samples\n{table(lines, width=None)}")
     return "\n\n".join(blocks)
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from harness.core import Sample, Slot, Step, Style, Task
+from harness.core import TRAINING, Sample, Slot, Step, Style, Task
 from harness.lab.ranks import Ranks
 from harness.models.saved import TrainedOn
 from harness.models.tokenizer import THOUGHT_END, TOKEN, Tokenizer, opened, split
@@ -17,7 +17,6 @@ from harness.tasks.draws import Draws
 
 B = TypeVar("B")
 
-SPLIT = "train"
 ANY_LENGTH_SHARE = 0.2  # of the steps, so that short problems are not forgotten
 QUIET_TOKENS = 200_000  # with no new word, before the vocabulary counts as whole
 
@@ -47,7 +46,7 @@ class Lesson(Dataset[B]):
     def problem(self, key: tuple[int, int], number: int) -> tuple[Slot, Sample]:
         """All the problems of a step have one length."""
         (step, reach), seed, shortest = key, self.problems.seed, self.problems.shortest
-        slot = self.task.slot(SPLIT, seed, _length(seed, step, shortest, reach), step * self.tokens + number)
+        slot = self.task.slot(TRAINING, seed, _length(seed, step, shortest, reach), step * self.tokens + number)
         return slot, self.task.sample(slot, self.style)
 
     def share(self, problems: int) -> range:
@@ -64,7 +63,7 @@ def vocabulary(task: Task, style: Style, problems: TrainedOn, supervision: str) 
     words = {THOUGHT_END} if supervision == "thought" else set()
     draws, quiet = Draws("vocabulary"), 0
     for number in count():
-        slot = task.slot("vocabulary", 0, _any_length(draws, problems.shortest, problems.longest), number)
+        slot = task.slot(TRAINING, 0, _any_length(draws, problems.shortest, problems.longest), number)
         sample = task.sample(slot, style)
         seen = split(opened(sample.prompt)) + split(sample.answer)
         steps = map(step_word, task.steps(slot, sample, style) if supervision in ("steps", "thought") else [])

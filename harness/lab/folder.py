@@ -48,6 +48,10 @@ def is_finished(folder: Path, config: Config) -> bool:
 def _check_is_ours(folder: Path, config: Config) -> None:
     if (folder / CONFIG).exists():
         there, here = (_settings(each) for each in (read_config(folder), config))
+        if there["version"] != here["version"]:
+            if (folder / WEIGHTS).exists():
+                raise UsageError(f"{folder} holds a model of an earlier release's problems. Give another --out.")
+            del here["version"], here["prompts"]  # It goes on with today's, which is better than losing the work.
         if other := [f"{name} {there.get(name)}" for name in here if there.get(name) != here[name]]:
             raise UsageError(f"{folder} holds a model with {', '.join(other)}. Give another --out, or delete that one.")
     elif folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir()):

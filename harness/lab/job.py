@@ -34,10 +34,11 @@ class Job(Struct):
     length: str | None = None  # to train on, where it is not the task's default
     after: "Job | None" = None  # the job whose model it starts from
     template: str | None = None  # a file among the built-in ones, in place of the task's format
+    version: int = 1  # the task's, so that results on other problems are not reused
 
     @property
     def name(self) -> str:
-        extras = filter(None, [self.length, self.after and self.after.name, self.template])
+        extras = filter(None, [self.length, self.after and self.after.name, self.template, self.version - 1])
         words = re.findall(r"[\w.-]+", f"{self.panel} {self.series} {self.seed}")
         return "-".join([*words, digest(self.task, self.options, self.training, *extras, size=6)])
 

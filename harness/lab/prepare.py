@@ -55,9 +55,8 @@ def _config(problems: Problems, task: Task, style: Style, training: Training, st
     *given, end = problems.lengths or [0]
     first, longest = task.curriculum(end or None)
     options, shortest = msgspec.to_builtins(task.changed_options), given[0] if given else min(first, longest)
-    trained_on = TrainedOn(
-        task.name, options, Path(style.format).name, problems.seed, shortest, longest, task.fingerprint(style)
-    )
+    format, prompts = Path(style.format).name, task.fingerprint(style)
+    trained_on = TrainedOn(task.name, options, format, problems.seed, shortest, longest, prompts, task.version)
     recipe, words = training.settled, vocabulary(task, style, trained_on, training.supervision)
     shape = Shape(**{name: recipe.pop(name) for name in Shape.__struct_fields__ if name in recipe})
     recipe.setdefault("ponder_cost", PONDER_COST)

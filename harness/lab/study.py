@@ -107,6 +107,7 @@ def _narrowed(jobs: list[Job], only: Sequence[str]) -> list[Job]:
 def settled(job: Job, samples: int | None = None, **changes: Any) -> Job:
     """With every default written out, so that the summary holds the whole configuration."""
     after, given = job.after and settled(job.after, samples, **changes), job.training | changes
+    job = replace(job, version=job.problems.tasks[0].version)
     job = replace(job, samples=dict.fromkeys(job.samples, samples)) if samples else job
     if not after:
         return replace(job, training=Training(**given).settled)

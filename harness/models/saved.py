@@ -26,6 +26,7 @@ class TrainedOn(Struct):
     shortest: int
     longest: int
     prompts: str  # the task's fingerprint
+    version: int = 1  # the task's
 
     @property
     def described(self) -> str:

@@ -12,8 +12,10 @@ from harness.core import Mode, Status, grouped
 from harness.scoring.score import AS_ASKED, SCORED, Score, wilson
 from harness.store import Stored
 from harness.tasks import BUILT_IN, all_tasks
+from harness.tasks.problems import is_outdated
 
 STATUSES: tuple[Status, ...] = get_args(Status)
+OUTDATED = "An earlier release made these problems. They may have shortcuts that chance does not allow for."
 
 
 class Cell(Struct):
@@ -48,11 +50,15 @@ class Cell(Struct):
     metrics: dict[str, float] = {}  # the means of the task's other figures, such as its ceiling
     overall: dict[str, float] = {}  # the task's figures for the run as a whole, such as DepthScore
     unfinished: str = ""  # why the results that it is part of are not whole, and the next step
+    outdated: bool = False  # whether an earlier release made the problems, and this one makes others
 
 
 def summarize(stored: Stored, scores: Iterable[Score], by: str | None = None, unfinished: str = "") -> list[Cell]:
     groups = grouped(scores, lambda score: (score.length, bucket(score.tags.get(by)) if by else (0, "")))
     cells = [_cell(stored, groups[key], {by: key[1][1]} if by else {}) for key in sorted(groups)]
+    outdated = is_outdated(stored.run)
+    for cell in cells:
+        cell.outdated = outdated
     if not by and (task := BUILT_IN.get(stored.run.task) or all_tasks().get(stored.run.task)):
         overall = task.overall({cell.length: cell.accuracy for cell in cells if cell.accuracy is not None})
         for cell in cells:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from harness.core import grouped
-from harness.report.cells import STATUSES, Cell, total_cost
+from harness.report.cells import OUTDATED, STATUSES, Cell, total_cost
 from harness.report.text import dollars, table, wrapped
 
 PER_VALUE = {"bit_accuracy", "true_value"}  # With one of these, accuracy per variable says nothing new.
@@ -30,7 +30,12 @@ def grid(cells: Sequence[Cell]) -> str:
 
 
 def _heading(cell: Cell) -> str:
-    settings = [f"{cell.format} format", f"{cell.mode} mode", f"seed {cell.seed}"]
+    settings = [
+        f"{cell.format} format",
+        f"{cell.mode} mode",
+        f"seed {cell.seed}",
+        *["earlier problems"] * cell.outdated,
+    ]
     settings += [f"{name}={value}" for name, value in {**cell.options, **cell.backend}.items() if value]
     if cell.max_output_tokens:
         lower = cell.window and cell.window <= cell.max_output_tokens
@@ -45,12 +50,14 @@ def _rows(cells: list[Cell]) -> Iterator[list[str]]:
     lines: dict[str, dict[int, Cell]] = defaultdict(dict)
     for cell in cells:
         lines[", ".join([cell.task, *cell.slice.values()])][cell.length] = cell
+    chance_varies = len({f"{cell.chance:.2g}" for cell in cells}) > 1
     uneven = len({cell.n for cell in cells}) > 1
     yield ["length", *(f"{length:,}" for length in lengths)]
     for label, line in lines.items():
         shown: dict[str, Callable[[Cell], str]] = {
             label: lambda cell: "-" if cell.accuracy is None else f"{cell.accuracy:.2f}",
             "  95% interval": lambda cell: f"{cell.low:.2f}-{cell.high:.2f}" if cell.n else "",
+            "  chance": lambda cell: f"{cell.chance:.2f}" if chance_varies else "",
             "  per variable": lambda cell: f"{cell.variable_accuracy:.2f}" if cell.n else "",
             "  as asked": _as_asked,
             "  scored": lambda cell: str(cell.n) if uneven else "",
@@ -75,9 +82,10 @@ def _metric(name: str, cell: Cell) -> str:
 
 def _notes(cells: list[Cell]) -> Iterator[str]:
     sizes = {cell.n for cell in cells}
-    chances = dict.fromkeys(f"{chance(cell.chance for cell in cells):.2g}" for chance in (min, max))
+    chances = {f"{cell.chance:.2g}" for cell in cells}
+    chance = f" Chance is {min(chances)}." if len(chances) == 1 else ""
     each = f", n = {max(sizes):,} in each cell" if len(sizes) == 1 and max(sizes) else ""
-    yield f"Exact match{each}. Chance is {' to '.join(chances)}."
+    yield f"Exact match{each}.{chance}"
     figures = ((cell.task, name.replace("_", " "), value) for cell in cells for name, value in cell.overall.items())
     yield from dict.fromkeys(f"The {name} on {task} is {value:.2f}." for task, name, value in figures)
     if cells[0].slice:
@@ -86,3 +94,4 @@ def _notes(cells: list[Cell]) -> Iterator[str]:
     cost = f"Cost: {dollars(total_cost(cell.cost_usd for cell in cells))}."
     yield f"Tokens: {tokens[0]:,} in, {tokens[1]:,} out. {cost}" if any(tokens) else cost
     yield from dict.fromkeys(cell.caveat for cell in cells if cell.caveat)
+    yield from [OUTDATED] * cells[0].outdated

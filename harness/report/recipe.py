@@ -9,7 +9,7 @@ from harness.backends.base import Model
 from harness.core import Record, Task, UsageError, grouped
 from harness.store import Recipe, Stored
 from harness.tasks import find_tasks
-from harness.tasks.problems import Problems
+from harness.tasks.problems import Problems, is_outdated
 
 NOT_REPEATED = ("base_url", "concurrency", "timeout", "device")  # An address as typed can hold credentials.
 MOST_GAPS = 10_000  # samples missing before the one that is looked for
@@ -22,7 +22,9 @@ def note_recipe(stored: Stored, model: Model, problems: Problems, task: Task) ->
 
 
 def commands(stored: Stored) -> list[str]:
-    """They ask for as many samples at each length as are stored. There are none if the task cannot be told."""
+    """They ask for as many samples at each length as are stored. There are none if the problems cannot be made."""
+    if is_outdated(stored.run):
+        return []
     try:
         recipe, run = _recipe(stored), stored.run
     except UsageError:
@@ -50,6 +52,8 @@ def commands(stored: Stored) -> list[str]:
 
 def prompt_of(stored: Stored, record: Record, template: str | None = None, read_data: bool = True) -> str:
     """The very prompt that was sent. Raises `UsageError` with the reason if it cannot be made again."""
+    if is_outdated(stored.run):
+        raise UsageError("An earlier release made the prompt, and this one makes other problems.")
     recipe, run = _recipe(stored), stored.run
     kind = find_tasks(recipe.task)[0]
     # A template is code, and a run may come from anyone, so only the user can name one.
@@ -67,7 +71,7 @@ def prompt_of(stored: Stored, record: Record, template: str | None = None, read_
             if sample.record(record.reply).prompt_hash == record.prompt_hash:
                 return sample.prompt
             break
-    raise UsageError("The task or its template now gives another prompt than the one that was sent.")
+    raise UsageError("An earlier release made the prompt, or its template has changed since.")
 
 
 def _recipe(stored: Stored) -> Recipe:

@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from harness.core import Run, grouped
-from harness.report.cells import Cell, summarize
+from harness.report.cells import OUTDATED, Cell, summarize
 from harness.report.text import one_line
 from harness.store import Stored
 from harness.tasks import BUILT_IN
+from harness.tasks.problems import is_outdated
 
 LONG_HASH = re.compile(r"^([0-9a-f]{8})[0-9a-f]{8,}$")
 
@@ -53,6 +54,7 @@ class Section:
     @property
     def caveats(self) -> list[str]:
         notes = [entry.stored.manifest.provenance.caveat for entry in self.entries]
+        notes += [OUTDATED] * is_outdated(self.entries[0].stored.run)
         if any(not entry.label.startswith(one_line(entry.stored.run.model)) for entry in self.entries):
             notes.append("A * in a name stands for the task: each task has a model of its own.")
         return list(dict.fromkeys(filter(None, notes)))
@@ -86,7 +88,8 @@ def setting(run: Run) -> dict[str, Any]:
     completion = not run.chat and run.mode != "loglik"
     # A run that is older than an option had its default.
     options = BUILT_IN[run.task]().options | run.options if run.task in BUILT_IN else run.options
-    return {"format": run.format, "mode": run.mode, **({"prompt": "completion"} if completion else {}), **options}
+    marks = {"prompt": "completion" * completion, "problems": "earlier" * is_outdated(run)}
+    return {"format": run.format, "mode": run.mode, **marks, **options}
 
 
 def describe(settings: Mapping[str, Any]) -> str:

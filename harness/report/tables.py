@@ -29,12 +29,14 @@ def accuracy_tables(section: Section) -> Iterator[Table]:
     for task, entries in section.by_task.items():
         cells = [cell for entry in entries for cell in entry.cells]
         sizes = _span(f"{end(cell.n for cell in cells):,}" for end in (min, max))
-        chances = _span(f"{100 * end(cell.chance for cell in cells):.2g}%" for end in (min, max))
+        floors = grouped(sorted(cells, key=lambda cell: cell.length), lambda cell: f"{cell.length:,}")
+        chances = {column: Value(f"{100 * max(cell.chance for cell in at):.1f}") for column, at in floors.items()}
+        rows = {entry.label: {f"{cell.length:,}": _accuracy(cell) for cell in entry.cells} for entry in entries}
         yield Table(
             f"Exact match (%) on {task} by length, with 95% Wilson intervals",
-            [f"{length:,}" for length in sorted({cell.length for cell in cells})],
-            {entry.label: {f"{cell.length:,}": _accuracy(cell) for cell in entry.cells} for entry in entries},
-            [f"{section.title}.", f"n = {sizes} in each cell. Chance is {chances}.", *section.caveats],
+            list(chances),
+            rows | {"chance": chances},
+            [f"{section.title}.", f"n = {sizes} in each cell.", *section.caveats],
         )
         yield from metric_tables(section, task)
 

@@ -28,6 +28,7 @@ from harness.tasks.statebench.wording import wording
 
 REPOSITORY, REVISION = "allenai/state-bench", "ceb0bbf5e992d2012432a82ef28a76c44ce908ef"
 TIERS = ("under_2k", *(f"{2**power}k" for power in range(2, 10)), "1m", "2m_plus")
+LEVELS = {"r-trivial": "r_trivial", "aperiodic": "aperiodic", "solvable": "soluble"}
 TAGS = {
     "num_variables": "variables",
     "max_dependency_length": "dependency_length",
@@ -62,7 +63,7 @@ class Dataset(Task):
     name = "dataset"
     formats = ("published",)
     lengths = ()
-    audit_mode = "choice"
+    version = 2  # Runs of the first rows of each length are no fair draw, and must not be added to.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tier", self.tier.lower().removeprefix("tokens_"))
@@ -143,13 +144,14 @@ class Dataset(Task):
         return Sample(slot.id, slot.length, prompt, row.prefix, answer, gold, row.tags)
 
     def fingerprint(self, style: Style) -> str:
-        return digest(self.config, self.tier, list(map(file_hash, self._files)), self._question[1])
+        return digest(self.version, self.config, self.tier, list(map(file_hash, self._files)), self._question[1])
 
     def solve(self, prompt: str, slip: float, random: Random, style: Style) -> dict[str, str]:
         return final_state(prompt, wording("code", 26, 100, filler=False), slip, random)
 
     def shortcuts(self, sample: Sample, style: Style) -> dict[str, float]:
-        return shortcut_credits(sample, wording("code", int(sample.tags["variables"]), 100, filler=False))
+        words = wording("code", int(sample.tags["variables"]), 100, filler=False)
+        return shortcut_credits(sample, words, LEVELS.get(self.config.rpartition("--")[2], "general_finite"))
 
     @staticmethod
     def _first_name_end(row: Row) -> int:

@@ -4,38 +4,105 @@ A solver says which values it thinks each variable may hold, or rates each optio
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
-from harness.tasks.statebench.options import is_odd
+from harness.core import LONG
+from harness.tasks.draws import Draws
+from harness.tasks.ratings import blind_ratings, share_of_best
 from harness.tasks.statebench.trace import ADD, COPY, SET, Statement
+from harness.tasks.swaps import is_odd
+
+Beliefs = dict[int, set[int]]  # variable → the values that it may hold; a variable left out may hold any
 
 
-class Evidence(NamedTuple):
+@dataclass
+class Evidence:
     """What a model sees. Variable number `variables` is the scratch variable."""
 
     statements: list[Statement]
     options: list[list[int]]
     variables: int
     values: int
+    length: int
+    draws: Draws
+
+    @cached_property
+    def constants(self) -> list[tuple[int, int]]:
+        return [(target, value) for operation, target, value in self.statements if operation == SET]
+
+    @cached_property
+    def writes(self) -> list[list[Statement]]:
+        writes: list[list[Statement]] = [[] for _ in range(self.variables + 1)]
+        for statement in self.statements:
+            writes[statement[1]].append(statement)
+        return writes
+
+    @cached_property
+    def swaps(self) -> list[tuple[int, int]]:
+        """The targets of the updates that are not constants, two by two."""
+        targets = [target for operation, target, _ in self.statements if operation != SET and target != self.variables]
+        return list(zip(targets[::2], targets[1::2], strict=False))
 
 
-Beliefs = dict[int, set[int]]  # variable → the values that it may hold; a variable left out may hold any
+StateSolver = Callable[[Evidence], Beliefs]
+OptionSolver = Callable[[Evidence], Sequence[float]]
 
 
-def shortcuts(seen: Evidence, answer: list[int]) -> dict[str, float]:
+def shortcuts(seen: Evidence, answer: list[int], level: str) -> dict[str, float]:
+    beliefs = {name: solver(seen) for name, solver in _state_solvers(seen, level)}
     if not seen.options:
-        return {name: _chance_of_writing(solver(seen), seen, answer) for name, solver in STATE_SOLVERS.items()}
-    ratings = {name: solver(seen) for name, solver in OPTION_SOLVERS.items()}
-    for name, solver in STATE_SOLVERS.items():
-        beliefs = solver(seen)
-        ratings[name] = [
-            sum(value in beliefs.get(at, ()) for at, value in enumerate(option)) for option in seen.options
-        ]
-    right = seen.options.index(answer)
-    return {name: (rated[right] == max(rated)) / rated.count(max(rated)) for name, rated in ratings.items()}
+        return {name: _chance_of_writing(belief, seen, answer) for name, belief in beliefs.items()}
+    ratings: dict[str, Sequence[float]] = {**blind_ratings([list(enumerate(option)) for option in seen.options])}
+    ratings |= {name: solver(seen) for name, solver in _option_solvers(seen, level)}
+    for name, belief in beliefs.items():
+        ratings[name] = [sum(value in belief.get(at, ()) for at, value in enumerate(option)) for option in seen.options]
+    right = [option == answer for option in seen.options]
+    return {name: share_of_best(rated, right) for name, rated in ratings.items()}
+
+
+def _state_solvers(seen: Evidence, level: str) -> Iterator[tuple[str, StateSolver]]:
+    """A level's own method is left out: any lookup at R-trivial, the last write at aperiodic, a sum at soluble."""
+    is_hard = level in ("soluble", "general_finite")
+    yield "shuffle the constants", shuffle_the_constants
+    if level != "r_trivial":
+        yield "initial state", initial_state
+    if level == "aperiodic":
+        yield "any later write", any_later_write
+    if is_hard:
+        yield "last constants", last_constants
+        yield "shuffle the written variables", shuffle_the_written
+        yield "one copy back", one_copy_back
+        yield "swaps in any order", swaps_in_any_order
+    if level == "soluble":
+        yield "targets read as swaps", targets_as_swaps
+    if seen.length < LONG:
+        return
+    windows = {f"last {count} updates": count for count in (8, 32, 64)} | {"last half": seen.length // 2}
+    yield from ((name, partial(last_updates, count)) for name, count in windows.items())
+    if is_hard:
+        for name in ("last 32 updates", "last half"):
+            yield f"constants, then {name}", partial(constants_then_last_updates, windows[name])
+        yield "last copy of each variable", last_copy
+        for count in (count for count in (4, 8) if count * seen.variables <= seen.length // 2):
+            yield f"last {count} writes of each variable", partial(last_writes_of_each, count)
+            yield f"constants and last {count} increments", partial(increments_between_constants, count)
+
+
+def _option_solvers(seen: Evidence, level: str) -> Iterator[tuple[str, OptionSolver]]:
+    yield "last written equals scratch", last_written_equals_scratch
+    if level != "r_trivial":
+        yield "values that the prompt shows", shown_values
+        yield "pairs that the prompt shows", shown_pairs
+        yield "pairs that it does not show", lambda seen: [-rating for rating in shown_pairs(seen)]
+        yield "no value twice", lambda seen: [len(set(option)) for option in seen.options]
+    if level in ("soluble", "general_finite"):
+        yield "constants of seldom written variables", seldom_written
+        yield "parity of the swaps", parity_of_swaps
+    if seen.length >= LONG:
+        yield "values missing from the last half", missing_from_last_half
 
 
 def _chance_of_writing(beliefs: Beliefs, seen: Evidence, answer: list[int]) -> float:
@@ -45,11 +112,60 @@ def _chance_of_writing(beliefs: Beliefs, seen: Evidence, answer: list[int]) -> f
 
 
 def initial_state(seen: Evidence) -> Beliefs:
-    return {target: {value} for operation, target, value in reversed(seen.statements) if operation == SET}
+    return _sure(dict(reversed(seen.constants)))
 
 
 def last_constants(seen: Evidence) -> Beliefs:
-    return {target: {value} for operation, target, value in seen.statements if operation == SET}
+    return _sure(dict(seen.constants))
+
+
+def shuffle_the_constants(seen: Evidence) -> Beliefs:
+    values = [value for variable, value in dict(seen.constants[::-1]).items() if variable < seen.variables]
+    return _sure(dict(enumerate(seen.draws.shuffled(values))))
+
+
+def any_later_write(seen: Evidence) -> Beliefs:
+    return {variable: {value for *_, value in writes[1:] or writes} for variable, writes in enumerate(seen.writes)}
+
+
+def shuffle_the_written(seen: Evidence) -> Beliefs:
+    """Each variable that is written takes another one's constant."""
+    state, ring = dict(seen.constants), seen.draws.shuffled(sorted({end for swap in seen.swaps for end in swap}))
+    return _sure(state | {target: state[source] for target, source in zip(ring, ring[1:] + ring[:1], strict=True)})
+
+
+def one_copy_back(seen: Evidence) -> Beliefs:
+    """A variable holds the constant of one that it was swapped with."""
+    state, partners = dict(seen.constants), defaultdict(set)
+    for x, y in seen.swaps:
+        partners[x].add(state[y])
+        partners[y].add(state[x])
+    return _sure(state) | partners
+
+
+def last_copy(seen: Evidence) -> Beliefs:
+    """A variable holds the constant of the last one that it was swapped with."""
+    state = dict(seen.constants)
+    return _sure(state | {target: state[source] for x, y in seen.swaps for target, source in ((x, y), (y, x))})
+
+
+def swaps_in_any_order(seen: Evidence) -> Beliefs:
+    state = dict(seen.constants)
+    for x, y in seen.draws.shuffled(seen.swaps):
+        state[x], state[y] = state[y], state[x]
+    return _sure(state)
+
+
+def targets_as_swaps(seen: Evidence) -> Beliefs:
+    state, waiting = {}, None
+    for operation, target, operand in seen.statements:
+        if operation == SET:
+            state[target] = operand
+        elif target != seen.variables and waiting is None:
+            waiting = target
+        elif target != seen.variables and waiting is not None:
+            state[waiting], state[target], waiting = state[target], state[waiting], None
+    return _sure(state)
 
 
 def last_updates(count: int, seen: Evidence) -> Beliefs:
@@ -66,31 +182,24 @@ def constants_then_last_updates(count: int, seen: Evidence) -> Beliefs:
 def last_writes_of_each(count: int, seen: Evidence) -> Beliefs:
     """Runs the last few writes to each variable, from nothing. A copy makes its target unknown."""
     beliefs: Beliefs = {}
-    for writes in _last_writes(seen, count):
-        beliefs |= _run(writes, {}, seen.values)
+    for writes in seen.writes:
+        beliefs |= _run(writes[-count:], {}, seen.values)
     return beliefs
 
 
 def increments_between_constants(count: int, seen: Evidence) -> Beliefs:
     """Keeps a value only if undoing the variable's last increments, one by one, always lands on a constant."""
-    constants = {value for operation, _, value in seen.statements if operation == SET}
+    constants = {value for _, value in seen.constants}
     beliefs: Beliefs = {}
-    for variable, writes in enumerate(_last_writes(seen, count)):
+    for variable, writes in enumerate(seen.writes):
         possible, added = constants, 0
-        for operation, _, amount in reversed(writes):
+        for operation, _, amount in reversed(writes[-count:]):
             if operation != ADD:
                 break
             added += amount
             possible = {value for value in possible if (value - added) % seen.values in constants}
         beliefs[variable] = possible
     return beliefs
-
-
-def _last_writes(seen: Evidence, count: int) -> list[list[Statement]]:
-    writes: list[list[Statement]] = [[] for _ in range(seen.variables + 1)]
-    for statement in seen.statements:
-        writes[statement[1]].append(statement)
-    return [statements[-count:] for statements in writes]
 
 
 def _run(statements: Sequence[Statement], state: dict[int, int], values: int) -> Beliefs:
@@ -102,20 +211,38 @@ def _run(statements: Sequence[Statement], state: dict[int, int], values: int) ->
             state.pop(target, None)
         else:
             state[target] = state[source] if operation == COPY else (state[source] + operand) % values
+    return _sure(state)
+
+
+def _sure(state: dict[int, int]) -> Beliefs:
     return {variable: {value} for variable, value in state.items()}
 
 
-def most_typical_option(seen: Evidence) -> list[int]:
-    shared = Counter(fact for option in seen.options for fact in enumerate(option))
-    return [sum(shared[fact] for fact in enumerate(option)) for option in seen.options]
+def shown_values(seen: Evidence) -> list[int]:
+    shown = Counter(value for operation, _, value in seen.statements if operation != COPY)
+    return [sum(shown[value] for value in option) for option in seen.options]
 
 
-def least_typical_option(seen: Evidence) -> list[int]:
-    return [-rating for rating in most_typical_option(seen)]
+def shown_pairs(seen: Evidence) -> list[int]:
+    shown = Counter(seen.constants)
+    return [sum(shown[fact] for fact in enumerate(option)) for option in seen.options]
 
 
-def first_option(seen: Evidence) -> list[int]:
-    return [-position for position in range(len(seen.options))]
+def seldom_written(seen: Evidence) -> list[float]:
+    """Trusts a constant that no update follows, and distrusts one that a single update must have moved."""
+    constants, updates = set(seen.constants), Counter(end for swap in seen.swaps for end in swap)
+    trust = {0: 4, 1: -4, 2: 0.3}
+    return [
+        sum(trust.get(updates[fact[0]], 0) for fact in enumerate(option) if fact in constants)
+        for option in seen.options
+    ]
+
+
+def missing_from_last_half(seen: Evidence) -> list[int]:
+    """A variable that is not written there holds a value that is not seen there."""
+    half = seen.statements[-(seen.length // 2) :]
+    names, values = {target for _, target, _ in half}, {value for operation, _, value in half if operation == SET}
+    return [sum(at not in names and value not in values for at, value in enumerate(option)) for option in seen.options]
 
 
 def last_written_equals_scratch(seen: Evidence) -> list[int]:
@@ -126,29 +253,6 @@ def last_written_equals_scratch(seen: Evidence) -> list[int]:
 
 def parity_of_swaps(seen: Evidence) -> list[int]:
     """An option must be as odd an arrangement of the last constants as the number of swaps."""
-    start = last_constants(seen)
-    homes = {value: variable for variable in range(seen.variables) for value in start[variable]}
-    swaps = sum(operation != SET and target != seen.variables for operation, target, _ in seen.statements) // 2
+    homes = {value: variable for variable, value in dict(seen.constants).items() if variable < seen.variables}
     orders = [[homes.get(value, -1) for value in option[: seen.variables]] for option in seen.options]
-    return [sorted(order) == sorted(homes.values()) and is_odd(order) == swaps % 2 for order in orders]
-
-
-STATE_SOLVERS: dict[str, Callable[[Evidence], Beliefs]] = {
-    "initial state": initial_state,
-    "last constants": last_constants,
-    "last 8 updates": partial(last_updates, 8),
-    "last 32 updates": partial(last_updates, 32),
-    "last 64 updates": partial(last_updates, 64),
-    "constants, then last 32 updates": partial(constants_then_last_updates, 32),
-    "last 4 writes of each variable": partial(last_writes_of_each, 4),
-    "last 8 writes of each variable": partial(last_writes_of_each, 8),
-    "constants and last 8 increments": partial(increments_between_constants, 8),
-}
-
-OPTION_SOLVERS: dict[str, Callable[[Evidence], list[int]]] = {
-    "most typical option": most_typical_option,
-    "least typical option": least_typical_option,
-    "first option": first_option,
-    "last written equals scratch": last_written_equals_scratch,
-    "parity of the swaps": parity_of_swaps,
-}
+    return [sorted(order) == list(range(seen.variables)) and is_odd(order) == len(seen.swaps) % 2 for order in orders]

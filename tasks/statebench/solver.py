@@ -5,6 +5,7 @@ from operator import itemgetter
 from random import Random
 
 from harness.core import Sample
+from harness.tasks.draws import Draws
 from harness.tasks.statebench.shortcuts import Evidence, shortcuts
 from harness.tasks.statebench.trace import SET, Statement, replay
 from harness.tasks.statebench.wording import Wording
@@ -28,9 +29,9 @@ def _misread(statements: list[Statement], size: int, slip: float, random: Random
         known.add(target)
 
 
-def shortcut_credits(sample: Sample, words: Wording) -> dict[str, float]:
+def shortcut_credits(sample: Sample, words: Wording, level: str) -> dict[str, float]:
     if not (statements := words.read_program(sample.program)):
         return {}
     options = [words.read_state(choice) for choice in sample.gold.choices]
-    evidence = Evidence(statements, options, len(words.names) - 1, len(words.values))
-    return shortcuts(evidence, [words.values.index(value) for value in sample.gold.state.values()])
+    evidence = Evidence(statements, options, len(words.names) - 1, len(words.values), sample.length, Draws(sample.id))
+    return shortcuts(evidence, [words.values.index(value) for value in sample.gold.state.values()], level)

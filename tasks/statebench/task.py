@@ -1,27 +1,33 @@
 """StateBench: one trace of assignments, posed at four Krohn–Rhodes levels."""
 
 import math
+from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from operator import itemgetter
 from random import Random
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
 from harness.core import Gold, Sample, Slot, Step, Style, Tags, Task, UsageError, digest
 from harness.tasks.draws import Draws
-from harness.tasks.question import EXAMPLE_LENGTH, Shots
-from harness.tasks.statebench import trace
-from harness.tasks.statebench.options import strict_options
+from harness.tasks.question import EXAMPLE_LENGTH, PUBLISHED_CAVEAT, Shots
+from harness.tasks.statebench import options, twins
+from harness.tasks.statebench.options import State
 from harness.tasks.statebench.published_options import published_options
+from harness.tasks.statebench.schedule import INSOLUBLE, Shape
 from harness.tasks.statebench.solver import final_state, shortcut_credits
 from harness.tasks.statebench.tags import difficulty
+from harness.tasks.statebench.trace import Trace, replay, source_trace
+from harness.tasks.statebench.twins import Twin
 from harness.tasks.statebench.wording import FORMATS, Wording, wording
+from harness.tasks.swaps import luck_of_any_order
 
 MOST_LINES = 11_000_000  # the longest trace with 90% filler
-UPDATES_PER_VARIABLE = 32  # from which the audit finds no shortcut
 
 
 class Posed(NamedTuple):
@@ -50,13 +56,24 @@ class StateBench(Task):
     ] = None
     shots: Shots = 0
     ending: Annotated[
-        Literal["own"] | None,
-        Meta(description="own: soluble does not end on its twins' values, so only counting solves it"),
+        Literal["own", "shared"] | None,
+        Meta(
+            description="soluble's final values: own (the default), or shared with its twins, which needs no counting"
+        ),
     ] = None
 
     formats = FORMATS
-    audit_lengths, audit_mode = (256,), "choice"
-    level: ClassVar[trace.Level]
+
+    @abstractmethod
+    def twin(self, trace: Trace) -> Twin: ...
+
+    @abstractmethod
+    def look_alikes(self, trace: Trace, twin: Twin, draws: Draws) -> list[State]:
+        """The answer, and the wrong options."""
+
+    def floor(self, trace: Trace, twin: Twin) -> float:
+        """How often the best known solver that tracks nothing writes out the answer."""
+        return 0
 
     def __post_init__(self) -> None:
         if self.values < self.variables + 2:
@@ -68,29 +85,30 @@ class StateBench(Task):
             raise UsageError(f"A swap needs two variables from the start. Use --set late={self.variables - 2} or less.")
         if self.late and self.protocol == "published":
             raise UsageError("The published protocol has no late variables. Leave out protocol or late.")
-        if self.ending and self.protocol == "published":
+        if self.ending == "own" and self.protocol == "published":
             raise UsageError("Published increments always follow the twins' values. Leave out protocol or ending.")
-        # Either filler option is enough, and two ways to say the same thing are the same run.
+        # Two ways to ask for the same problems are the same run. Either filler option is enough.
+        if self.ending == "own" or self.name != "soluble" or self.protocol == "published":
+            object.__setattr__(self, "ending", None)
         share = (0.5 if self.filler else 0) if self.filler_share is None else self.filler_share
         object.__setattr__(self, "filler", (self.filler or "easy") if share else None)
         object.__setattr__(self, "filler_share", share or None)
 
     @cached_property
-    def shape(self) -> trace.Shape:
-        return trace.Shape(self.protocol == "published", self.variables, self.values, self.late)
+    def shape(self) -> Shape:
+        return Shape(self.protocol == "published", self.variables, self.values, self.late)
 
     @property
     def output_limit(self) -> int | None:
         return 16_384 if self.shape.published else None
 
     @property
+    def version(self) -> int:
+        return 1 if self.shape.published else 2
+
+    @property
     def caveat(self) -> str:
-        if self.variables > 8 or self.late:
-            enough = UPDATES_PER_VARIABLE * self.variables * (2 if self.late else 1)
-            return (
-                f"Below length {enough:,} some variables change so seldom that options can be picked without tracking."
-            )
-        return ""
+        return PUBLISHED_CAVEAT if self.shape.published else ""
 
     def curriculum(self, longest: int | None) -> tuple[int, int]:
         return 6 + self.late, longest or 256
@@ -120,14 +138,14 @@ class StateBench(Task):
         return dict(islice(final_state(prompt, self._wording(style), slip, random).items(), self._asked))
 
     def shortcuts(self, sample: Sample, style: Style) -> dict[str, float]:
-        return shortcut_credits(sample, self._wording(style))
+        return shortcut_credits(sample, self._wording(style), self.name)
 
     def steps(self, slot: Slot, sample: Sample, style: Style) -> list[Step]:
         """The value that each statement writes."""
-        words, key = self._wording(style), self._key(slot)
-        statements = type(self).level(self._source(slot.length, key), key)
+        words = self._wording(style)
+        statements = self.twin(source_trace(self.shape, slot.length, self._key(slot))).statements
         ends = words.statement_ends(statements, sample.prompt, sample.prompt.rindex(sample.program), bool(self.filler))
-        return list(map(Step, ends, map(words.values.__getitem__, trace.replay(statements, self.values))))
+        return list(map(Step, ends, map(words.values.__getitem__, replay(statements, self.values))))
 
     @property
     def _asked(self) -> int:
@@ -141,70 +159,109 @@ class StateBench(Task):
         shape = f"{self.protocol}/{self.variables}/{self.values}/{self.late}"
         return f"{shape}/{slot.split}/{slot.seed}/{slot.length}/{slot.number}"
 
-    def _source(self, length: int, key: str) -> trace.Trace:
-        return trace.source_trace(self.shape, length, key)
-
     def _examples(self, key: str, length: int, style: Style, words: Wording) -> Iterator[tuple[str, str]]:
         for shot in range(self.shots):
             example = self._pose(f"{key}/example {shot}", min(length, EXAMPLE_LENGTH + self.late), style, words)
             yield example.problem, example.answer
 
     def _pose(self, key: str, length: int, style: Style, words: Wording) -> Posed:
-        source = self._source(length, key)
-        statements = type(self).level(source, key)
-        final = tuple((source.first if self.name == "r_trivial" else source.final)[: self._asked])
-        program = words.program(statements, self.filler, self.filler_share or 0, key)
-        # By chance, a guess that knows which values are left puts them in the right places.
-        gold = Gold(words.named(final), 1 / math.factorial(self.variables), words=words.words, nouns=words.nouns)
-
+        trace = source_trace(self.shape, length, key)
+        twin = self.twin(trace)
+        final = tuple(twin.final[: self._asked])
+        program = words.program(twin.statements, self.filler, self.filler_share or 0, key)
+        gold = Gold(words.named(final), self._least_chance, words=words.words, nouns=words.nouns)
         if style.mode != "generate":
-            draws = Draws(key, "options")
-            if self.shape.published:
-                options = published_options(self.name, statements, final, self.values, draws)
-            else:
-                options = strict_options(final, draws)
-            gold.choices, gold.right_choice = list(map(words.state, options)), options.index(final)
-            gold.chance = 1 / len(options)
+            states, gold.chance = self._options(trace, twin, Draws(key, "options"))
+            gold.choices, gold.right_choice = list(map(words.state, states)), states.index(final)
+        elif not self.shape.published:
+            gold.chance = max(gold.chance, self.floor(trace, twin))
 
         problem, answer = words.question.pose(
             program, "" if style.chat else words.state(final), words.state_opening, gold, style
         )
-        return Posed(program, problem, answer, gold, difficulty(statements, source))
+        return Posed(program, problem, answer, gold, difficulty(twin, trace))
+
+    @cached_property
+    def _least_chance(self) -> float:
+        """That of a guess which knows the final values, and not their places."""
+        return 1 / math.factorial(self.variables)
+
+    def _options(self, trace: Trace, twin: Twin, draws: Draws) -> tuple[list[State], float]:
+        if self.shape.published:
+            states = published_options(self.name, twin.statements, tuple(twin.final), self.values, draws)
+            return states, 1 / len(states)
+        answer, *wrong = states = self.look_alikes(trace, twin, draws)
+        # A choice needs two options, even where nothing looks like the answer.
+        other = (answer[1] if answer[1] != answer[0] else (answer[0] + 1) % self.values, answer[0], *answer[2:])
+        return draws.shuffled([answer, *(wrong or [other])]), 1 / len(states)
 
 
 class RTrivial(StateBench):
     """Every write repeats the variable's first value."""
 
     name = "r_trivial"
-    level = trace.r_trivial
+    twin = staticmethod(twins.r_trivial)
+    look_alikes = staticmethod(options.misplaced)
 
 
 class Aperiodic(StateBench):
     """Every write is a constant, so the last one wins."""
 
     name = "aperiodic"
-    level = trace.aperiodic
+    twin = staticmethod(twins.aperiodic)
+    look_alikes = staticmethod(options.overwritten)
+
+    def floor(self, trace: Trace, twin: Twin) -> float:
+        """It takes any write but the first, which in a longer trace is worse than a guess."""
+        if trace.length > 8 * self.variables:
+            return 0
+        writes = Counter(map(itemgetter(1), twin.statements))
+        return 1 / math.prod(max(writes[variable] - 1, 1) for variable in range(self.variables))
 
 
 class Soluble(StateBench):
     """Each variable is a counter on a cycle."""
 
     name = "soluble"
-    level = trace.soluble
 
-    def _source(self, length: int, key: str) -> trace.Trace:
-        source = super()._source(length, key)
-        return trace.with_own_ending(source, key) if self.ending else source
+    @property
+    def caveat(self) -> str:
+        return (
+            "With the shared ending, following the targets as swaps gives the answer."
+            if self.ending
+            else super().caveat
+        )
+
+    def twin(self, trace: Trace) -> Twin:
+        return twins.soluble(trace, self.shape.published or bool(self.ending))
+
+    def look_alikes(self, trace: Trace, twin: Twin, draws: Draws) -> list[State]:
+        return (options.rearranged if self.ending else options.other_sums)(trace, twin, draws)
+
+    def floor(self, trace: Trace, twin: Twin) -> float:
+        """It guesses each value that an increment wrote."""
+        if self.ending:
+            return _any_order(trace)
+        return 1 / math.prod(self.values for hops in twin.hops if hops)
 
 
 class GeneralFinite(StateBench):
     """Variables swap their values."""
 
     name = "general_finite"
-    level = trace.general_finite
+    twin = staticmethod(twins.general_finite)
+    look_alikes = staticmethod(options.rearranged)
 
     @property
     def caveat(self) -> str:
-        if self.variables < 5:
-            return f"Swaps of {self.variables} variables form a soluble group. General finite needs 5 or more."
-        return super().caveat
+        few = f"Swaps of {self.variables} variables form a soluble group. General finite needs {INSOLUBLE} or more."
+        return " ".join(filter(None, [few * (self.variables < INSOLUBLE), super().caveat]))
+
+    def floor(self, trace: Trace, twin: Twin) -> float:
+        return _any_order(trace)
+
+
+def _any_order(trace: Trace) -> float:
+    if trace.schedule.look_alikes:
+        return luck_of_any_order(trace.schedule.pairs)
+    return 2 / math.factorial(trace.shape.variables)

@@ -13,6 +13,7 @@ from harness.lab.studies.design import Rows, Study, panel
 from harness.tasks.cellular import Cellular
 
 LOOK_AHEADS = (1, 2, 3, 4)
+SOLVERS = ("repeat the last row", "carry on the closest cycle")
 THOUGHT = "chain of thought"
 
 
@@ -83,7 +84,7 @@ def _depth_scores(results: Sequence[Result]) -> dict[str, Rows]:
     """Many rules settle into a short cycle, so a score means little without those of solvers that track nothing."""
     scores = [(run.job.series, point.length, point.accuracy or 0) for run in results for point in run.points]
     for k, job in {k: run.job for run in results for k in run.job.samples}.items():
-        scores += [(row.solver, k, row.accuracy) for row in audit(job.scored_on(k))]
+        scores += [(row.solver, k, row.accuracy) for row in audit(job.scored_on(k)) if row.solver in SOLVERS]
     rows = [["model or solver", *(f"k = {k}" for k in LOOK_AHEADS), "depth score"]]
     for name, line in grouped(scores, lambda score: score[0]).items():
         means = {k: fmean(score[2] for score in at) for k, at in grouped(line, lambda score: score[1]).items()}

@@ -7,11 +7,24 @@ from msgspec.structs import replace
 from harness.lab.job import Job
 from harness.lab.studies.design import TINY, Study, alike, panel
 
+PUBLISHED = {"protocol": "published"}  # The studies score the prints, so those must go on throughout.
+
 
 def _code_trace(seeds: list[int], samples: int, **training: object) -> list[Job]:
     models = alike(("transformer", "gdn", "gdn-neg"), **training)
     lengths = dict.fromkeys((32, 64, 256, 1024), samples)
-    return [job for spacing in (1, 4, 8) for job in panel("code_trace", {"spacing": spacing}, models, seeds, lengths)]
+    return [
+        job
+        for spacing in (1, 4, 8)
+        for job in panel(
+            "code_trace",
+            {"spacing": spacing, **PUBLISHED},
+            models,
+            seeds,
+            lengths,
+            name=f"code_trace, spacing={spacing}",
+        )
+    ]
 
 
 def _hidden_swaps(
@@ -20,7 +33,7 @@ def _hidden_swaps(
     models = alike(("gdn", "gdn-neg", "gdn-clip"), **training) | alike(("lstm", "gru"), **training, span=span)
     lengths = dict.fromkeys((length, 8 * length, 64 * length), samples)
     schedules: dict[str, dict[str, object]] = {
-        "random": {"spacing": 1, "hidden": 0.5},
+        "random": {"spacing": 1, "hidden": 0.5, **PUBLISHED},
         "adversarial": {"schedule": "adversarial"},
     }
     return [
