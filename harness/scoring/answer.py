@@ -64,8 +64,10 @@ def _extract(text: list[str], grammar: Grammar, extractors: Sequence[Extractor])
 
 
 def _rivals(after: list[str], grammar: Grammar) -> list[Extractor]:
-    """The extractors that may find another whole answer after one. A lone value, or a step explained, is only talk."""
-    is_talk = len(grammar.names) == 1 or re.search(f"{cues.EXPLANATION}|{cues.STANDS}", "\n".join(after))
+    """The extractors that may find another whole answer after one. A lone value, a step or a check is only talk."""
+    text = "\n".join(after)
+    is_check = re.search(cues.CONFIRMATION, text) and not re.search(cues.DOUBT, text, re.MULTILINE)
+    is_talk = len(grammar.names) == 1 or is_check or re.search(f"{cues.EXPLANATION}|{cues.STANDS}", text)
     return [rival for rival in FOR_STATES if not (is_talk and rival is closing_state)]
 
 

@@ -23,7 +23,7 @@ KINDS = {
     ",": ", ; and while whereas",
     "_": "the a an in on at to of as with for up now still final finally end last will would must should set located "
     "value values number variable name state answer result output prediction guess most probably probable likely "
-    "likeliest best respectively both all her hers his their so thus therefore hence then we i it that think "
+    "likeliest best respectively both all her hers his their those so thus therefore hence then we i it that think "
     "actually wait oops sorry correction meant",
     "?": "or either maybe perhaps possibly alternatively could might may else otherwise between",
     "x": "not no never cannot was were had from by than except but about around roughly approximately near beside "
@@ -41,8 +41,8 @@ SPELLED_OUT = r"(?<!\()[a-z](?: [a-z\d]\b){2,}+|[a-z](?:, ?[a-z\d]\b){2,}+"
 SYNONYMS = {"grey": "gray", "raised": "up", "lowered": "down"}
 OTHERS = r"(?:every(?:one|body) else|(?:all|the|all the) others?|the rest)\b"
 
-# "a = 3 (was 7)". Brackets with only a value in them, or with a hedge, are a second opinion instead.
-REMARK = re.compile(r"(?<=V)\((?![V,_]*+\)|[^()?]*+\?[^()V]*+V)[^()]*+\)")
+# "a = 3 (was 7)", or an aside. Brackets with only a value in them, or with a hedge, are a second opinion instead.
+REMARK = re.compile(r"(?<=V)\((?![V,_]*+\)|[^()?]*+\?[^()V]*+V)[^()]*+\)|(?<=w)\((?=[^()]*?ww)[^()]*+\)")
 # "a, b = 3, 7", and "Alice and Ben are raised"
 NAMES_THEN_VALUES = re.compile(r"N(?:,*+N)++(?:(?:[_)]*+[=:][_(:]*+w?)?V(?:[,_]*+V)*+(?![+?]))?")
 # "Raised: Alice, Ben", and "3 is the value of a"
@@ -63,7 +63,7 @@ RESULT = re.compile(r"(?:(?:(?!Vw=)[^,])*=)?[_:(#]*+(?P<noun>w{1,2}[_:]?)?V")
 # What spoils a value: arithmetic, a hedge that leads to another value, or another value straight after.
 SPOILER = re.compile(r"\)*+\+|[^?]*+\?[^V]*+V|[_:,()]*+V(?![+w#])")
 # Where one name is asked for, it may go unsaid: "which gives 00101", or "it most likely prints 7, with odds of 1/2".
-ENDS_ON_VALUE = re.compile(r"([^?]*[=:][_(]*+)V(?:[_)]*+|[,_)]++w[^=:?x]*+)")
+ENDS_ON_VALUE = re.compile(r"([^?]*[=:][_(]*+)V(?:[_)]*+N?|[,_)]++w[^=:?x]*+)")
 # The value of something that was not asked for, such as the scratch variable.
 UNASKED = re.compile(r"[_w]{1,6}[=:][_w]{0,4}V,?")
 

@@ -5,8 +5,6 @@ The patterns stay uncompiled until they are used, since most commands read no pr
 
 import re
 
-from harness.scoring.markup import BOX
-
 _SO = "so|therefore|thus|hence"
 _IS = r" ?(?:[:=→]|- |(?:is|are|(?:would|should|will|must) be)\b ?:?|$)"
 
@@ -16,7 +14,6 @@ ANSWER = (
     r"(?: line| ?\([^()]{0,40}\))? ?(?:[:=→]|- |$))"
     rf"|\b(?:answer(?: to (?:the|this|your) \w+)?|(?:final|correct|right|best|matching) (?:option|choice)){_IS}"
 )
-BOXED = rf"(?<![=:] )(?<![=:]){BOX}"
 CONCLUSION = (
     rf"^\W{{0,8}}(?:final|results?|conclusion|summary|solution|output){_IS}|\b(?:at|in) the end\b(?! of (?:step|round))"
     r"|\b(?:final|correct|corrected) (?!swap|step|check|statement|line|print|distribution|probab)"
@@ -32,7 +29,7 @@ GIVING_UP = (
     r"|lost? track|(?:please|need to) (?:run|execute)|need (?:\w+ )?more)\b(?!.{0,24}\b(?:sure|certain|verif|guarant))"
 )
 _NO_CHANGE = r"\b(?:same as|unchanged|nothing|not change|(?:keep|retain|return)s? (?:to )?(?:its|their|where))\b"
-_COURTESY = r"\W{0,4}(?:(?:please )?let me know|feel free|(?:i )?hope)\b"
+_COURTESY = r"\W{0,4}(?:(?:please )?let me know|feel free|(?:i )?hope|(?:this |i )?assum\w+)\b"
 _GOING_ON = (
     r"\b(?:continu|next|(?<!no )remaining|the rest\b|step \d|so on|so far|stop t?here|let me)"
     r"|^(?:then|now (?!you)|swap )|←|\.\.\.$"
@@ -77,11 +74,12 @@ _NOT_MEANT = r"\b(?:if|unless|whether|in case|may|might|could|possible|chance|ho
 _MENDED = r"\b(?:fixed|corrected)\b(?! \w+ ?:)|^\W{0,4}(?:note\b.{0,20})?\b(?:earlier|initially|at first)\b"
 
 # "From the earlier rows" and "the same as at the start" only refer to an earlier state.
-_REFERENCE = rf"\b(?:with|from|on|using) (?:the )?(?:earlier|previous)|{_NO_CHANGE}.*"
+_REFERENCE = rf"\b(?:with|from|on|using) (?:the )?(?:earlier|previous)|\bearlier (?:rows|rounds|prints)|{_NO_CHANGE}.*"
 _EARLIER = (
     r"(?:\b(?:initial|start|begin|original|old\b|before|previous|earlier|(?:at|the|my) first|so far|(?:part|half) ?way"
-    r"|intermediate)|^(?:in )?(?:the )?(?:current row|(?:last|most recent) (?:\w+ )?(?:shown|given|observed|known)))"
-    rf"(?!.*\b(?:final|finally|end|all|get|but|{_SO})\b)"
+    r"|intermediate|at (?:the|that) (?:time|point))"
+    r"|^(?:in )?(?:the )?(?:current row|(?:last|most recent) (?:\w+ )?(?:shown|given|observed|known)))"
+    rf"(?!.*\b(?:final|finally|end|all|get|but|next|new|{_SO})\b)"
 )
 # A state that is imagined, or denied.
 _NOT_SO = (

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harness.scoring import cues
 from harness.scoring.grammar import Claim, Grammar, Values, agreed
 from harness.scoring.letters import LISTED, OPTION
+from harness.scoring.markup import BOX
 
 SIGN_OFF = 3  # sentences that may follow a state that nothing announces
 
@@ -42,7 +43,7 @@ def marked(text: list[str], grammar: Grammar) -> Found | None:
 
 def boxed(text: list[str], grammar: Grammar) -> Found | None:
     r"""A whole answer in \boxed{}."""
-    return next((found for *_, found in _announced(cues.BOXED, text, grammar) if is_whole(found.values, grammar)), None)
+    return next((found for *_, found in _announced(BOX, text, grammar) if is_whole(found.values, grammar)), None)
 
 
 def closing_state(text: list[str], grammar: Grammar) -> Found | None:

@@ -20,7 +20,7 @@ FILLER = (
 APPROVED = r"(?:is|seems|looks) (?:the |most )?(?:correct|right|best|only|closest|answer|one|match\w*|plausible)"
 PICKING = (
     r"\b(?:choose|pick|select|go(?:ing)? with|match(?:es|ing)?|corresponds?|consistent|leaves|(?:should|must|to) be"
-    r"|(?:it|answer|switch) to|meant|(?:option|choice|one|match|closest|guess|it|this|that|which) is)\b"
+    r"|(?:it|answer|switch) to|meant|(?:option|choice|outcome|one|match|closest|guess|it|this|that|which) is)\b"
     r"|\b(?:agrees|(?:given|listed) in|i (?:would )?(?:get|say))\b"
     r"|^(?:so|thus|therefore|hence|that|it|i think|actually|wait|no|sorry|oops|correction|make that)\b"
     r"|^on second thought|^(?:\w+ ){0,2}(?:option|choice) ?:"

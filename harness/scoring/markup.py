@@ -55,6 +55,7 @@ REWRITES = {
     "=": [(r"!=", "≠"), (r"[?:=]=", "=")],
     "*": [(r"\*(?:(?<=\w\*)(?=\w)|(?<=\w \*)(?= \w))", "×")],
     "'": [(r"\bcan't", "cannot"), (r"n't\b", " not"), (r"(?<=\w)'(?:s|m|ve|d|ll)\b", "")],
+    "·": [(r"(?<=\d)\W{0,3} · (?=\W{0,3}[a-z])", "; ")],  # between two facts, where it is no product
     " up": [(r"\b(?:end|wind)(?:s|ed)? up\b", "ends")],  # "Up" may be a value.
 }
 DECORATION = str.maketrans(dict.fromkeys("*_`$~\"'{}\\\t", " "))

@@ -9,6 +9,7 @@ from harness.scoring.answer import read_continuation, read_letter, read_state
 from harness.scoring.claims import Claims, claims_about
 from harness.scoring.letters import OPTION
 from harness.scoring.metrics import metrics, variable_accuracy
+from harness.scoring.reasoning import without_reasoning
 
 SCORED: frozenset[Status] = frozenset({"ok", "unparsed", "truncated", "refused"})
 # The readings that rest on no leniency. A base model is asked only to continue a text, or to rate its options.
@@ -113,7 +114,7 @@ def _choice(reply: Reply, gold: Gold, claims: Claims) -> tuple[int | None, str |
     letter, read_by = read_letter(text)
     # A model may write the state out in place of its letter, or beside it and against it.
     if read_by:
-        last_line = text.rstrip().rpartition("\n")[2]
+        last_line = without_reasoning(text).rstrip().rpartition("\n")[2]
         written = read_continuation(last_line, claims) if "answer" in last_line.lower() else {}
     else:
         written, read_by = read_state(text, claims).state, "option_text"
