@@ -15,6 +15,7 @@ from transformers.utils.hub import cached_file
 from harness.backends.base import Model, Request, shared_length
 from harness.backends.faults import Fatal
 from harness.backends.local import Local, Waiting
+from harness.backends.passes import Passes
 from harness.backends.weights import folder_hash, split_revision
 from harness.core import Reply, UsageError
 from harness.scoring.reasoning import left_open
@@ -59,6 +60,8 @@ class HuggingFace(Local):
             cause = str(error).strip().partition("\n")[0]
             raise UsageError(f"Cannot load {name}: {cause} Give a causal model's Hub id or folder.") from error
 
+        if config.is_encoder_decoder:
+            raise UsageError(f"{name} is an encoder-decoder, which cannot be scored here. Give a decoder-only model.")
         small_on_cpu = self.device.type == "cpu" and size < 2 * SMALL_MODEL
         self.dtype = model.dtype or (
             "float32" if small_on_cpu else str(config.dtype or "float32").removeprefix("torch.")
@@ -76,14 +79,22 @@ class HuggingFace(Local):
         self.start = [token for token in self.tokenizer.encode(".")[:1] if token == self.tokenizer.bos_token_id]
 
     @cached_property
-    def network(self) -> Any:
+    def passes(self) -> Passes:
         """Loaded on first use, so that a run whose replies are all stored never waits for it."""
         try:
-            network = transformers.AutoModelForCausalLM.from_pretrained(
-                self.source, revision=self.revision, dtype=self.dtype, device_map=self.device, trust_remote_code=False
+            loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
+                self.source,
+                revision=self.revision,
+                dtype=self.dtype,
+                device_map=self.device,
+                trust_remote_code=False,
+                output_loading_info=True,
             )
-        except (OSError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, RuntimeError, ImportError) as error:  # The last is a quantised model's package.
             raise Fatal(f"Cannot load the weights of {self.name}: {error}") from error
+        network, found = loaded
+        if missing := found["missing_keys"]:
+            raise Fatal(f"{self.name} lacks {min(missing)}, which would be random. Give a whole causal language model.")
         has_both = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
         if self.device.type == "cpu" and self.dtype == "float32" and has_both:
             for layer in network.modules():
@@ -91,11 +102,20 @@ class HuggingFace(Local):
                     layer.__class__ = OneDnnLinear
         ends = network.generation_config.eos_token_id
         self.ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None}
+        self.ends |= self._turn_ends()
         # Greedy, whatever sampling the model's own files ask for.
         network.generation_config = transformers.GenerationConfig(
             do_sample=False, eos_token_id=sorted(self.ends) or None, pad_token_id=min(self.ends, default=0)
         )
-        return network
+        return Passes(network, self.name)
+
+    def _turn_ends(self) -> set[int]:
+        """The special token that the chat template puts after a reply. A model's own files do not always list it."""
+        turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": "."}]
+        after = str(self.tokenizer.apply_chat_template(turns, tokenize=False)).rpartition(".")[2] if self.chat else ""
+        added = self.tokenizer.added_tokens_decoder
+        first = self.tokenizer.encode(after.strip(), add_special_tokens=False)[:1]
+        return {token for token in first if token in added and added[token].special}
 
     async def generate(self, request: Request) -> Reply:
         tokens = (
@@ -118,22 +138,13 @@ class HuggingFace(Local):
         return [*start, *self.tokenizer.encode(text, add_special_tokens=False)]
 
     def _generate(self, batch: list[Waiting]) -> list[Reply]:
-        width = max(len(waiting.tokens) for waiting in batch)
-        padded = [[0] * (width - len(waiting.tokens)) + waiting.tokens for waiting in batch]
-        mask = [[0] * (width - len(waiting.tokens)) + [1] * len(waiting.tokens) for waiting in batch]
-
         def should_stop(tokens: torch.Tensor, scores: object, **_: object) -> torch.Tensor:
             # A model that continues text has finished its answer at the end of the line.
-            last = [""] * len(batch) if self.chat else self.tokenizer.batch_decode(tokens[:, -1:])
+            last = [""] * len(tokens) if self.chat else self.tokenizer.batch_decode(tokens[:, -1:])
             return torch.tensor([self._closed.is_set() or "\n" in text for text in last], device=tokens.device)
 
-        rows = self.network.generate(
-            torch.tensor(padded, device=self.device),
-            attention_mask=torch.tensor(mask, device=self.device),
-            generation_config=transformers.GenerationConfig(max_new_tokens=batch[0].limit),
-            stopping_criteria=transformers.StoppingCriteriaList([should_stop]),
-        )
-        return [self._reply(waiting, row) for waiting, row in zip(batch, rows[:, width:].tolist(), strict=True)]
+        rows = self.passes.generate([waiting.tokens for waiting in batch], batch[0].limit, should_stop)
+        return [self._reply(waiting, row) for waiting, row in zip(batch, rows, strict=True)]
 
     def _reply(self, waiting: Waiting, row: list[int]) -> Reply:
         end = next((at for at, token in enumerate(row) if token in self.ends), len(row))
@@ -158,14 +169,8 @@ class HuggingFace(Local):
         if not context or not all(0 < len(whole) <= (self.window or math.inf) for whole in wholes):
             return Reply("overflow", window=self.window)
         shared = shared_length(context, wholes)
-        # The prompt is read once. Its last token goes with each option, to predict that option's first.
-        prefix = torch.tensor([context[: shared - 1]], device=self.device)
-        cache = self.network(prefix, use_cache=True, logits_to_keep=1).cache if shared > 1 else None
-        tails = [whole[shared - 1 :] for whole in wholes]
         rows = max(1, (CPU_OPTION_TOKENS if self.device.type == "cpu" else BATCH_TOKENS) // max(map(len, wholes)))
-        logprobs = [
-            score for at in range(0, len(tails), rows) for score in self._score_tails(cache, tails[at : at + rows])
-        ]
+        logprobs = self.passes.score(wholes, shared, rows)
         return Reply(
             "ok", logprobs=logprobs, input_tokens=shared + sum(count for _, count in logprobs), output_tokens=0
         )
@@ -178,19 +183,6 @@ class HuggingFace(Local):
             self.tokenizer.convert_tokens_to_ids([spellings[place].replace(prompt[offset], value) for value in values])
             for place, offset in zip(places, offsets, strict=True)
         ]
-        tokens = torch.tensor([self.start + encoded.input_ids[: places[-1]]], device=self.device)
-        before = torch.tensor(places, device=self.device) + len(self.start) - 1
-        logits: torch.Tensor = self.network(tokens, use_cache=False, logits_to_keep=before).logits[0]
+        before = [place + len(self.start) - 1 for place in places]
+        logits = self.passes.plain(self.start + encoded.input_ids[: places[-1]], before)
         return logits.gather(1, torch.tensor(rivals, device=self.device))
-
-    def _score_tails(self, cache: Any, tails: list[list[int]]) -> list[tuple[float, int]]:
-        # A hybrid's recurrent state cannot be wound back, so each group of options gets a copy.
-        if (cache := copy.deepcopy(cache)) and len(tails) > 1:
-            cache.reorder_cache(torch.zeros(len(tails), dtype=torch.long, device=self.device))
-        tokens = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, tails)), batch_first=True).to(self.device)
-        logits = self.network(tokens[:, :-1], cache=cache, use_cache=True).logits
-        losses = [
-            torch.nn.functional.cross_entropy(row[: len(tail) - 1].float(), wanted[1 : len(tail)], reduction="sum")
-            for row, wanted, tail in zip(logits, tokens, tails, strict=True)
-        ]
-        return [(-min(loss.item(), 1e30), len(tail) - 1) for loss, tail in zip(losses, tails, strict=True)]
