@@ -45,7 +45,7 @@ def fit(folder: Path, config: Config, network: Network, lesson: Lesson[Any], pro
             loss, score, tokens = lesson.loss(model, batch)
         optimiser.zero_grad()
         torch.autograd.backward(loss + network.penalty(recipe["ponder_cost"]))
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.param_groups[0]["lr"] = recipe["learning_rate"] * _schedule(place.step, steps)
         optimiser.step()
         place.step += 1
