@@ -11,7 +11,7 @@ from harness.scoring.score import mean_logprobs, wilson
 from measure import save
 
 MODEL, LENGTHS = "hf:HuggingFaceTB/SmolLM2-135M-Instruct", (8, 32, 128)
-SAMPLES, ABLATED_SAMPLES = 40, 100
+SAMPLES, ABLATED_SAMPLES = 20, 100
 UPDATE = re.compile(r" \w+ <- (?!\d)[^;]+;")
 
 

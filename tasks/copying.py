@@ -19,6 +19,7 @@ MOST_ROWS, MOST_SHIFT = 10, 10  # that a solver looks at
 MOST_BACK, MOST_COPIES = 5, 5  # rows that are copied outright, and shifts of each
 MOST_TURNS, OPTION_SETS = 20, 8  # for each orbit
 PICKS = 100  # in a mix
+TOP_WEIGHT = 3  # of a solver's own score, against its reverse's and the answer's mean rank
 WHOLE = 60  # a sample's credit, which any tie divides
 OTHER_SOLVERS = ("commonest value of each cell", "carry on the closest cycle", "mix of shifts", "mix, step by step")
 
@@ -113,6 +114,7 @@ def balanced(orbits: Sequence[Candidates]) -> tuple[list[tuple[int, list[int]]],
     credits = np.hstack([WHOLE * end[:, 0] // end.sum(axis=1) for end in ends])
     ranks = np.sign(rated[:, :1] - rated).sum(axis=1) * (WHOLE // 6)
     leads = np.hstack([credits - WHOLE // rated.shape[1], ranks]).astype(float)  # Exact, and a quicker product.
+    leads[:, : rated.shape[2]] *= TOP_WEIGHT
 
     # Each pick is the set that best cancels the leads of those before it.
     growth, picks = (leads * leads).sum(axis=1) / 2, []

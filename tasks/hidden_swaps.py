@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 LAST_PRINT = re.compile(r"^>>> print\('end', '([a-z])', \1\)$", re.MULTILINE)
 REDRAWN = 12  # the last commands that may be hidden, which settle the odds. A short session has no others.
-TRIES, TRIES_TO_CHECK = 50_000, 5000
+OPENINGS, REDRAWS = 10, 5000  # that are tried, and for each
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,10 @@ class HiddenSwaps(Repl):
     def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
         # Finding a session that needs odds takes milliseconds, so training does without.
         sought = self.protocol == "strict" and split != TRAINING and _can_need_odds(self, length)
-        hiding = self._hides_until(length)
-        found = sought and self.needing_odds(length, draws.below(self.variables), draws.below(self.variables), draws)
+        hiding, found = self._hides_until(length), None
+        if sought:
+            way, rank = draws.below(self.variables), draws.below(self.variables)
+            found = next(filter(None, (self.needing_odds(length, way, rank, draws) for _ in range(OPENINGS))), None)
         session, name = found or (self._opening(hiding, length, draws)[0], "")
         for _ in range(hiding, length):
             session.events.append(move := swap(self.pair(draws)))
@@ -90,9 +92,7 @@ class HiddenSwaps(Repl):
             gold.chance = problem.floor_with_options = max(gold.chance, float(gold.accepts(session.traced())))
         return problem
 
-    def needing_odds(
-        self, length: int, way: int, rank: int, draws: Draws, tries: int = TRIES
-    ) -> tuple[Session, str] | None:
+    def needing_odds(self, length: int, way: int, rank: int, draws: Draws) -> tuple[Session, str] | None:
         """The part of a session with hidden swaps, and a variable that has one likeliest value after it.
 
         That value is the one if they never happen (`way` 0), if they always do (1), or neither. It has this `rank`
@@ -104,7 +104,7 @@ class HiddenSwaps(Repl):
         printed = [event.value for event in head.prints[::-1]]
         unprinted = draws.shuffled(head.first.values())
         earlier = list(dict.fromkeys(printed + unprinted))
-        for _ in range(tries):
+        for _ in range(REDRAWS):
             rest = Session(head.first, self.play(self._moves(hiding - done, draws), dict(state), length, draws, done))
             wanted = list(dict.fromkeys([*(event.value for event in rest.prints[::-1]), *earlier]))[rank]
             never, always = (Session(plain[happen], rest.events).traced(happen) for happen in (False, True))
@@ -166,7 +166,7 @@ class HiddenSwaps(Repl):
 @cache
 def _can_need_odds(task: HiddenSwaps, length: int) -> bool:
     """With few hidden swaps, or few commands, the likeliest value is nearly always the plain one."""
-    return all(task.needing_odds(length, 2, rank, Draws("check"), TRIES_TO_CHECK) for rank in (0, task.variables - 1))
+    return all(task.needing_odds(length, 2, rank, Draws("check")) for rank in (0, task.variables - 1))
 
 
 def _follow(session: Session, earlier: "Belief | None" = None) -> "Belief":

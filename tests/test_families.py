@@ -434,9 +434,9 @@ def test_a_template_of_ones_own_rewords_a_family():
 
 
 GOLDEN = {
-    "": "5f7e2cbfd1173bb5",
-    "--mode choice --set shots=1": "566c865398d14048",
-    "--mode generate --completion --seed 3": "e2568fadb1a3a691",
+    "": "66d95c78028eeecc",
+    "--mode choice --set shots=1": "95f1787a1b0284f0",
+    "--mode generate --completion --seed 3": "5f4bf11c9d7d3851",
 }
 
 
