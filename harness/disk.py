@@ -65,7 +65,7 @@ def read_versioned(path: Path, kind: type[T], version: int, next_step: str) -> T
         if (found := raw.get("format_version")) not in (None, version):
             raise UsageError(f"{path} has format {found}, which is newer than this harness. Upgrade it.")
         return msgspec.convert(raw, kind, str_keys=True)
-    except (msgspec.MsgspecError, ValueError, OSError) as error:
+    except (msgspec.MsgspecError, ValueError, OSError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}. {next_step}") from error
 
 

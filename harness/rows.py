@@ -73,7 +73,7 @@ def _json_lines(file: TextIO, path: Path) -> Iterator[tuple[str, Row]]:
         if line.strip():
             try:
                 yield f"line {number}", {**json.loads(line.lstrip("\ufeff"))}
-            except (ValueError, TypeError) as error:
+            except (ValueError, TypeError, RecursionError) as error:
                 raise UsageError(
                     f"{path}, line {number} is not a JSON object. Each line must hold one whole object."
                 ) from error

@@ -233,7 +233,7 @@ def find_runs(folders: Iterable[Path]) -> list[Stored]:
 def _parse(line: bytes) -> Record | None:
     try:
         return _decode_record(line.removeprefix(codecs.BOM_UTF8))
-    except (msgspec.MsgspecError, ValueError):
+    except (msgspec.MsgspecError, ValueError, RecursionError):
         return None
 
 

@@ -63,7 +63,7 @@ class Templates(jinja2.FileSystemLoader):
             return vars(self._environment.get_template(name).make_module(context))
         except jinja2.TemplateSyntaxError as error:
             raise UsageError(f"{error.name}, line {error.lineno}: {error.message} Mend the template.") from error
-        except (jinja2.TemplateError, UnicodeError) as error:
+        except Exception as error:  # A template can raise anything.
             raise UsageError(f"Cannot load {name}: {error}. Mend the template, and save it as UTF-8.") from error
 
     @property

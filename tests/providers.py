@@ -94,6 +94,7 @@ class Provider:
                 web.post("/v1/messages", self.live("anthropic")),
                 web.post("/v1/models/{model}:generateContent", self.live("gemini")),
                 web.post("/v1/chat/completions", self.live("chat")),
+                web.post("/{key}/v1/chat/completions", self.live("chat")),
                 web.post("/v1/completions", self.completions),
                 web.post("/tokenize", self.tokenize),
                 web.get("/v1/models", self.models),

@@ -212,3 +212,16 @@ def test_a_run_loads_no_library_that_it_does_not_use():
     script = "import sys, harness; harness.run('mock', harness.Problems('soluble', length=8)); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "openai", "anthropic", "google.genai", "numpy"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("file", "start", "command"),
+    [
+        ("rows.jsonl", '{"id": ', "run --model mock --task dataset --set source=rows.jsonl"),
+        ("run.json", '{"run": ', "report ."),
+        ("flags.toml", "task = ", "train --config flags.toml"),
+    ],
+)
+def test_a_file_that_nests_too_deeply_is_named(file, start, command):
+    Path(file).write_text(start + "[" * 100_000)
+    assert file in cli(command, status=2).stderr

@@ -271,3 +271,11 @@ def test_a_cut_at_a_round_window_and_reasoning_billed_only_in_the_total(server):
     server.reply = lambda *given: {**reply(*given), "usage": usage}
     short, long = run("compatible:served", server, Problems("soluble", length=[8, 600], samples=1)).rows
     assert (short.output_tokens, short.accuracy, counts([long])) == (1000, 1, {"overflow": 1})
+
+
+def test_a_key_in_the_address_s_path_is_not_stored(server, monkeypatch):
+    monkeypatch.setenv("COMPATIBLE_API_KEY", "path-secret")
+    model = Model("compatible:served", base_url=f"{server.url}/path-secret/v1")
+    (cell,) = harness.run(model, Problems("soluble", length=8, samples=1)).rows
+    assert cell.n == 1 and cell.backend["server"] == f"{server.url}/[hidden]/v1"
+    assert "secret" not in (Path(cell.folder) / "run.json").read_text()

@@ -308,6 +308,8 @@ def test_a_users_template(saved):
         ("macro copy(", "macro duplicate(", "does not define copy"),
         ("{% endmacro %}", "{% endmacr %}", r"line \d"),
         ("{{ amount }}", "{{ amuont }}", "amuont"),
+        ('scratch = "spare"', 'scratch = "spare" + size', "Cannot load"),
+        ("{% set question", '{% include "jars.jinja" %}{% set question', "recursion"),
         ("{{ source }}", "another", "uses both arguments"),
         ('scratch = "spare"', 'scratch = "honey"', "a word twice"),
     ],

@@ -50,7 +50,7 @@ def parse_url(text: str) -> URL:
 
 def public(url: URL) -> str:
     """The address without the parts that can hold credentials."""
-    return str(url.with_user(None).with_query(None).with_fragment(None)).rstrip("/")
+    return f"{url.origin()}{redacted(url.raw_path)}".rstrip("/")
 
 
 def redacted(text: str) -> str:

@@ -47,7 +47,7 @@ def _read_config(command: App, commands: tuple[str, ...], arguments: ArgumentCol
     for token in arguments["--config"].tokens:
         try:
             given = tomllib.loads(Path(token.value).expanduser().read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise UsageError(
                 f"Cannot read {token.value}: {getattr(error, 'strerror', error)}. Give a TOML file, saved as UTF-8."
             ) from error
