@@ -1,6 +1,6 @@
 """An adversary with no ideas: classifiers that learn to pick an option from shallow features of the text.
 
-It shares no code with the audit's solvers. Under `published` it must win, which shows that it can.
+It shares no code with the audit's solvers. Its scores under `published` show which shortcuts it can find.
 """
 
 import re

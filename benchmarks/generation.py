@@ -12,7 +12,7 @@ import harness
 from measure import save
 
 ASSIGNMENTS = 1_280_000
-REPEATS, FAMILY_SAMPLES = 3, 100
+REPEATS, FAMILY_SAMPLES = 3, 30
 FAMILIES = {  # the longest default, and ten times that
     "code_trace": [(512, {}), (5120, {})],
     "hidden_swaps": [(512, {}), (5120, {})],

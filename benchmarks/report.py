@@ -70,7 +70,8 @@ def plant(out: Path, models: int, lengths: list[int], mode: str, can_chat: bool,
 
 def _reply(gold: Gold, right: bool, write: Writer | None, random: Random) -> Reply:
     if not write:
-        return Reply("ok", logprobs=[(-1 - random.random() + right * (at == gold.right_choice), 1) for at in range(5)])
+        places = range(len(gold.choices))
+        return Reply("ok", logprobs=[(-1 - random.random() + right * (at == gold.right_choice), 1) for at in places])
     values = list(gold.state.values())
     return write(dict(zip(gold.state, values if right else random.sample(values, len(values)), strict=True)), random)
 
