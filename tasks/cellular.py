@@ -12,7 +12,7 @@ from harness.core import Gold, Style, UsageError, digest
 from harness.tasks.automaton import random_bits
 from harness.tasks.draws import Draws
 from harness.tasks.family import Problem, State, Words
-from harness.tasks.orbits import Orbits
+from harness.tasks.orbits import Drawn, Orbits
 
 MOST_ROWS_ASKED = 16
 LOOK_AHEAD = re.compile(r"\b(\d+) steps?(?: after the last|\?)|^after (\d+):", re.MULTILINE)
@@ -69,8 +69,7 @@ class Cellular(Orbits):
         """A quarter of the rules are for the test split, and for no other."""
         return (digest(rule, size=1) in "0123") == (split == "test")
 
-    def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
-        drawn = self.drawn(length, split, draws)
+    def worded(self, drawn: Drawn, words: Words) -> Problem:
         orbit = drawn.orbit
         program = "\n".join([words.say("given_rule", orbit.rule)] * self.shows_rule + orbit.shown)
         state = self._named(orbit.rule, orbit.future)

@@ -183,9 +183,12 @@ class Family(Task):
     def _problem_options(self) -> str:
         return digest({name: value for name, value in self.changed_options.items() if name not in self.wording_options})
 
+    def _make(self, slot: Slot, key: str, words: Words) -> Problem:
+        return self.make(slot.length, slot.split, Draws(key), words)
+
     def _pose(self, key: str, slot: Slot, style: Style) -> tuple[Problem, str, str]:
         words = self._words(style)
-        problem = self.make(slot.length, slot.split, Draws(key), words)
+        problem = self._make(slot, key, words)
         gold = problem.gold
         gold.nouns = words.nouns
         if style.mode != "generate":

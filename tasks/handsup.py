@@ -12,7 +12,7 @@ from harness.core import Gold, Style
 from harness.tasks.automaton import random_bits
 from harness.tasks.draws import Draws
 from harness.tasks.family import Problem, State, Words
-from harness.tasks.orbits import Orbits
+from harness.tasks.orbits import Drawn, Orbits
 
 SIZES = {"easy": (7, 1, 5), "hard": (20, 2, 10)}  # friends, radius, rounds
 HANDS = {"1": "raised", "0": "lowered"}
@@ -44,8 +44,8 @@ class Handsup(Orbits):
     def allows(self, rule: str, start: str, split: str) -> bool:
         return "0" in rule and "1" in rule and "1" in start
 
-    def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
-        drawn, friends = self.drawn(length, split, draws), tuple(words.parts["friends"][: self.width])
+    def worded(self, drawn: Drawn, words: Words) -> Problem:
+        friends = tuple(words.parts["friends"][: self.width])
         rounds = [
             words.say("round", number, tuple(name for name, bit in zip(friends, row, strict=True) if bit == "1"))
             for number, row in enumerate(drawn.orbit.shown, 1)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
-from harness.core import TRAINING, Gold, Sample, Step, Tags, UsageError
+from harness.core import TRAINING, Gold, Sample, Slot, Step, Tags, UsageError
 from harness.tasks.automaton import Automaton, Orbit, look_alike, random_bits, turned, turns_to_repeat
 from harness.tasks.draws import Draws
-from harness.tasks.family import Family, Problem, State
+from harness.tasks.family import Family, Problem, State, Words
 from harness.tasks.question import OPTIONS, PUBLISHED_CAVEAT
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MOST_CELLS = 50_000_000
 TRIES, TRIES_TO_CHECK = 100_000, 2000
 ORBITS_AT_ONCE, MOST_ORBITS, MOST_CELLS_IN_A_MIX = 32, 96, 200_000
+SAMPLES_OF_A_MIX = 4
 TOLERANCE = 0.05  # by which a mix's best solver may lead. Which one does differs from mix to mix, so it evens out.
 
 
@@ -49,6 +50,9 @@ class Orbits(Family):
 
     @abstractmethod
     def allows(self, rule: str, start: str, split: str) -> bool: ...
+
+    @abstractmethod
+    def worded(self, drawn: Drawn, words: Words) -> Problem: ...
 
     @abstractmethod
     def with_rows(self, like: State, rows: Sequence[str]) -> State:
@@ -105,16 +109,21 @@ class Orbits(Family):
         rated = copiers.ratings(as_array(["".join(self.rows_of(option)) for option in sample.options]))
         return dict(zip(copiers.names, rated.T.tolist(), strict=True))
 
-    def drawn(self, length: int, split: str, draws: Draws) -> Drawn:
-        """Balancing takes milliseconds, so training does without it."""
-        if self.protocol == "published" or split == TRAINING:
-            return Drawn(self._orbit(length, split, draws))
-        return _balanced(self, length, split, draws.random())
+    def make(self, length: int, split: str, draws: Draws, words: Words) -> Problem:
+        return self.worded(Drawn(self._orbit(length, split, draws)), words)
 
-    def balanced(self, length: int, split: str, draws: Draws) -> Drawn:
+    def _make(self, slot: Slot, key: str, words: Words) -> Problem:
+        """A mix takes tens of milliseconds, so neighbouring samples share one, and training does without."""
+        if self.protocol == "published" or slot.split == TRAINING:
+            return super()._make(slot, key, words)
+        mix, place = divmod(slot.number, SAMPLES_OF_A_MIX)
+        return self.worded(_balanced(self, slot.length, slot.split, self._key(slot._replace(number=mix)))[place], words)
+
+    def balanced(self, length: int, split: str, draws: Draws) -> list[Drawn]:
         from harness.tasks.copying import balanced
 
-        most = min(MOST_CELLS_IN_A_MIX // (self.width * (self.states + length)), MOST_ORBITS)
+        affordable = MOST_CELLS_IN_A_MIX // (self.width * (self.states + length))
+        most = min(max(affordable, SAMPLES_OF_A_MIX), MOST_ORBITS)
         orbits, offers = list[Orbit](), []
         for _ in range(TRIES_TO_CHECK):
             orbit = self._orbit(length, split, draws)
@@ -123,11 +132,15 @@ class Orbits(Family):
                 continue
             orbits.append(orbit)
             offers.append(offer)
-            if len(orbits) % ORBITS_AT_ONCE == 0 or len(orbits) >= most:
-                mix, best = balanced(offers)
-                number, turns = mix[draws.below(len(mix))]
-                if (fair := best <= 1 / len(turns) + TOLERANCE) or len(orbits) >= most:
-                    return Drawn(orbits[number], turns, 0 if fair else best)
+            is_last = len(orbits) >= most
+            if len(orbits) % ORBITS_AT_ONCE and not is_last:
+                continue
+            mix, best = balanced(offers)
+            is_fair = best <= 1 / len(mix[0][1]) + TOLERANCE
+            if (is_fair or is_last) and (picks := _spaced(mix, draws)):
+                return [Drawn(orbits[number], turns, 0 if is_fair else best) for number, turns in picks]
+            if is_last:  # There is no balance to be had, so any orbits will do.
+                return [Drawn(orbit, offer.turns[0].tolist(), 1) for orbit, offer in zip(orbits, offers, strict=True)]
         raise UsageError(
             f"Copying nearly always solves {self.width} cells. Raise width, or use --set protocol=published."
         )
@@ -173,9 +186,16 @@ class Orbits(Family):
         )
 
 
-@lru_cache(maxsize=1)  # The audit poses each problem in two modes.
-def _balanced(task: Orbits, length: int, split: str, seed: float) -> Drawn:
-    return task.balanced(length, split, Draws(seed))
+@lru_cache(maxsize=64)  # Tasks and lengths take turns.
+def _balanced(task: Orbits, length: int, split: str, key: str) -> list[Drawn]:
+    return task.balanced(length, split, Draws(key))
+
+
+def _spaced(mix: list[tuple[int, list[int]]], draws: Draws) -> list[tuple[int, list[int]]]:
+    """Evenly spaced picks, which keeps the odds of each. None if an orbit fills enough of the mix to come twice."""
+    step = len(mix) // SAMPLES_OF_A_MIX
+    picks = draws.shuffled(sorted(mix)[draws.below(step) :: step])
+    return picks if len({number for number, _ in picks}) == len(picks) else []
 
 
 def _is_among(row: str, rows: Sequence[str]) -> bool:

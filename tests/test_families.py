@@ -434,9 +434,9 @@ def test_a_template_of_ones_own_rewords_a_family():
 
 
 GOLDEN = {
-    "": "66d95c78028eeecc",
-    "--mode choice --set shots=1": "95f1787a1b0284f0",
-    "--mode generate --completion --seed 3": "5f4bf11c9d7d3851",
+    "": "2e3a553ff45fa5e5",
+    "--mode choice --set shots=1": "69a1c94683f263cc",
+    "--mode generate --completion --seed 3": "0b1485fc510dd393",
 }
 
 
