@@ -3,7 +3,9 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import jinja2
 
@@ -12,7 +14,8 @@ import harness
 from measure import save
 
 ASSIGNMENTS = 1_280_000
-REPEATS, FAMILY_SAMPLES = 3, 30
+REPEATS, FAMILY_SAMPLES = 3, 100
+SEEDS = count(1)
 FAMILIES = {  # the longest default, and ten times that
     "code_trace": [(512, {}), (5120, {})],
     "hidden_swaps": [(512, {}), (5120, {})],
@@ -42,7 +45,8 @@ def cost(task: str, length: int, options: dict[str, object]) -> dict[str, object
     """Beside the Jinja loop's time for as much text."""
     problems = harness.Problems(task, length=length, samples=FAMILY_SAMPLES, options=options)
     lines = sum(len(row["prompt"]) for row in harness.sample(problems)) // len(LOOP.render(statements=[("TMP", "a")]))
-    ours = median_seconds(lambda: deque(harness.sample(problems), maxlen=0))
+    # Each repeat has a seed of its own, since the automata remember their latest problems.
+    ours = median_seconds(lambda: deque(harness.sample(replace(problems, seed=next(SEEDS))), maxlen=0))
     loop = median_seconds(lambda: LOOP.render(statements=[("TMP", "a")] * lines))
     return {
         "length": length,
