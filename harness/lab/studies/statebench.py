@@ -15,10 +15,12 @@ SAMPLES = {8: 100, 64: 100, 256: 100, 1024: 50, 4096: 30, 16_000: 20, 64_000: 20
 PAPERS = ("transformer", "transformer-nope", "gdn", "gdn-neg", "hybrid", "hybrid-neg")
 AS_PUBLISHED = {"protocol": "published", "variables": [2, 4, 8, 16]}
 OTHERS = {
-    "r_trivial": ("transformer-nope", "mamba"),
-    "aperiodic": ("transformer-nope", "mamba", "gdn", "deltaproduct", "hybrid", "hybrid-neg"),
+    "r_trivial": ("mamba",),
+    "aperiodic": ("mamba", "gdn", "deltaproduct", "hybrid", "hybrid-neg"),
     "general_finite": ("mamba", "gdn", "deltaproduct", "hybrid", "hybrid-neg"),
 }
+# An RNN is slow to learn which value belongs to which name.
+RNN = TINY | {"layers": 1, "width": 128, "span": 512, "steps": 8000, "learning_rate": RATES}
 
 
 def _models(archs: tuple[str, ...], **recipe: Any) -> dict[str, dict[str, Any]]:
@@ -34,17 +36,11 @@ def quick() -> Iterator[StudyJob]:
 
 def small() -> Iterator[StudyJob]:
     for task in LEVELS:
-        for archs, seeds in ((MAIN, [1, 2, 3]), (OTHERS.get(task, ()), [1])):
+        thrice = (*MAIN, "transformer-nope") if task in LEVELS[:2] else MAIN
+        for archs, seeds in ((thrice, [1, 2, 3]), (OTHERS.get(task, ()), [1])):
             yield from panel(task, {}, _models(archs, steps=2000, learning_rate=RATES), seeds, SAMPLES, "64")
         if task == "r_trivial":
-            yield from _with_more_help(task)
-
-
-def _with_more_help(task: str) -> Iterator[StudyJob]:
-    """An RNN learns to address eight variables only by way of fewer, and slowly even so."""
-    recipe = TINY | {"layers": 1, "width": 96, "span": 256, "steps": 8000, "learning_rate": RATES}
-    for job in panel(task, {"variables": [2, 4, 6, 8]}, alike(["lstm"], **recipe), [1], SAMPLES, "64"):
-        yield replace(job, scored_with={"variables": 8})
+            yield from panel(task, {}, alike(["lstm"], **RNN), [1], SAMPLES, "64")
 
 
 def _as_published(task: str, models: dict[str, dict[str, Any]], samples: dict[int, int], length: str) -> list[StudyJob]:
