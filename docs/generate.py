@@ -13,16 +13,16 @@ LEVELS = {"spreadsheet": "soluble", "cubes": "soluble", "lights": "aperiodic"}
 
 def gallery() -> str:
     parts = [
-        "# Gallery\n\nOne problem in each format, exactly as a chat model gets it. `make generated` writes this page.\n"
-        "The examples are twins of one trace, so all but the soluble ones share their answer."
+        "# Gallery\n\nOne trace in each format, with its answer. `make generated` writes this page.\n"
+        "To see a whole prompt, with its rules and question, run:\n\n"
+        "```sh\nharness sample --task soluble --format cubes --length 4 --set variables=3 --set values=10\n```"
     ]
     for format in FORMATS:
         task = LEVELS.get(format, "general_finite")
-        problems = harness.Problems(task, length=7, samples=1, format=format, options={"variables": 3, "values": 10})
+        problems = harness.Problems(task, length=4, samples=1, format=format, options={"variables": 3, "values": 10})
         (row,) = harness.sample(problems)
-        command = f"harness sample --task {task} --format {format} --length 7 --set variables=3 --set values=10"
-        prompt = "\n".join(f"> {line}".rstrip() for line in row["prompt"].splitlines())
-        parts.append(f"## {format}\n\n```sh\n{command}\n```\n\n{prompt.replace('<', '&lt;')}\n\n`{row['answer']}`")
+        text = " ".join(row["program"].split()).replace("<", "&lt;")
+        parts.append(f"## {format}, at `{task}`\n\n> {text}\n\n`{row['answer']}`")
     return "\n\n".join(parts) + "\n"
 
 

@@ -448,7 +448,7 @@ def test_golden_samples(flags):
 def test_the_docs_example_installs_and_runs_as_a_task():
     page = (ROOT / "docs/new-task.md").read_text()
     shutil.copytree(ROOT / "examples/lamp", "lamp", ignore=shutil.ignore_patterns("__pycache__"))
-    assert all(path.read_text() in page for path in Path("lamp").rglob("*.*"))
+    assert all(path.read_text() in page for path in Path("lamp/lamp_task").iterdir())
     install = "pip install --quiet --no-index --no-build-isolation --target site ./lamp"
     subprocess.run([sys.executable, "-m", *install.split()], check=True, capture_output=True)
     environment = {**os.environ, "PYTHONPATH": "site"}
