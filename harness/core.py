@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import product
 from random import Random
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
@@ -46,9 +47,19 @@ class UsageError(Exception):
             raise cls(each[0])
 
 
+def snake_case(name: str) -> str:
+    """A field's name, however it was typed."""
+    return name.strip().lower().replace("-", "_")
+
+
+def kebab_case(name: str) -> str:
+    """A flag's or a keyword's name, however it was typed."""
+    return snake_case(name).replace("_", "-")
+
+
 def choose(kind: str, given: str, known: Collection[str]) -> str:
     """A keyword, in any letter case."""
-    if (choice := given.strip().lower().replace("_", "-")) not in known:
+    if (choice := kebab_case(given)) not in known:
         raise UsageError.unknown(kind, given, known)
     return choice
 
@@ -58,6 +69,11 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def combinations(lists: Mapping[str, Iterable[Item]]) -> Iterator[dict[str, Item]]:
+    """Each way to take one value for every name."""
+    return (dict(zip(lists, values, strict=True)) for values in product(*lists.values()))
 
 
 def digest(*parts: object, size: int = 16) -> str:

@@ -1,6 +1,6 @@
 """The tasks, by name."""
 
-from harness.core import Task, UsageError
+from harness.core import Task, UsageError, snake_case
 from harness.registry import Registry
 from harness.tasks.cellular import Cellular
 from harness.tasks.code_trace import CodeTrace
@@ -27,6 +27,6 @@ def find_tasks(given: str, typed: bool = False) -> tuple[type[Task], ...]:
         if not (isinstance(kind := TASKS.find(given), type) and issubclass(kind, Task)):
             raise UsageError(f"{given} is not a task. Name a subclass of Family.")
         return (kind,)
-    if (name := given.lower().replace("-", "_")) not in ALIASES and name not in TASKS:
+    if (name := snake_case(given)) not in ALIASES and name not in TASKS:
         raise UsageError.unknown("task", given, [*TASKS, "statebench"])
     return ALIASES.get(name) or (TASKS[name],)

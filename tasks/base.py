@@ -19,11 +19,11 @@ class BaseTask(Task):
     """Its hooks are private, so that no option's name can hide one."""
 
     @abstractmethod
-    def _words(self, style: Style) -> Words: ...
+    def wording_for(self, style: Style) -> Words: ...
 
     @abstractmethod
     def _generate(self, slot: Slot, key: str, style: Style, words: Any) -> Problem:
-        """`words` is what `_words` gave. Outside generate mode the problem has options, and their chance."""
+        """`words` is what `wording_for` gave. Outside generate mode the problem has options, and their chance."""
 
     def _key(self, slot: Slot) -> str:
         """Seeds a problem. The style and the examples are no part of it."""
@@ -41,7 +41,7 @@ class BaseTask(Task):
         return whole
 
     def turns(self, slot: Slot, style: Style) -> Iterator[Sample]:
-        words = self._words(style)
+        words = self.wording_for(style)
         problem = self._generate(slot, self._key(slot), style, words)
         shots = self._examples(slot, problem, style)
         examples = [(self._generate(shot, key, style, words), shot.length) for shot, key in shots]
@@ -50,7 +50,7 @@ class BaseTask(Task):
     def fingerprint(self, style: Style) -> str:
         # The probe notices a change to the generator, which the templates' text would not.
         probe = self.sample(self._long_probe(), style)
-        whole = digest(self.changed_options, self._words(style).hash, probe.prompt, probe.gold.choices)
+        whole = digest(self.changed_options, self.wording_for(style).hash, probe.prompt, probe.gold.choices)
         if not style.chunk:
             return whole
         messages = [turn.prompt for turn in self.turns(self._long_probe(), style)]

@@ -106,11 +106,13 @@ class Family(BaseTask):
         """They stand under the problem's rules and question, so they are short only if those do not tell its length."""
         for shot in range(self.shots):
             lengths = min(slot.length, EXAMPLE_LENGTH), slot.length
-            short, whole = (self._words(style).question(length, tuple(problem.gold.state))[:2] for length in lengths)
+            short, whole = (
+                self.wording_for(style).question(length, tuple(problem.gold.state))[:2] for length in lengths
+            )
             yield slot._replace(split=TRAINING, length=lengths[short != whole]), f"{self._key(slot)}/{shot}"
 
-    def _words(self, style: Style) -> Words:
-        return _words(self, style.format, last_edit(style.format, self.formats))
+    def wording_for(self, style: Style) -> Words:
+        return _loaded_words(self, style.format, last_edit(style.format, self.formats))
 
     def _key(self, slot: Slot) -> str:
         return f"{self.name}/{self._problem_options}/{slot.split}/{slot.seed}/{slot.length}/{slot.number}"
@@ -124,7 +126,7 @@ class Family(BaseTask):
 
 
 @lru_cache(maxsize=16)
-def _words(task: Family, format: str, edited: int) -> Words:
+def _loaded_words(task: Family, format: str, edited: int) -> Words:
     own = [] if format in task.formats else [Path(format)]
     folders = *(path.parent for path in own), Path(inspect.getfile(type(task))).parent
     return Words(format, folders, ("_family.jinja", f"{task.name}.jinja", *(path.name for path in own)), task=task)

@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args, get_type_hints
 
 import msgspec
 
-from harness.core import Ask, History, Mode, Run, Slot, Style, Task, UsageError, choose, digest
+from harness.core import Ask, History, Mode, Run, Slot, Style, Task, UsageError, choose, digest, snake_case
 from harness.tasks import find_tasks
 
 LONGEST = 1_000_000
@@ -184,7 +184,7 @@ def _configured(kind: type[Task], given: Mapping[str, Any]) -> Task:
     known = [option.name for option in dataclasses.fields(kind)]
     options = {}
     for spelling, value in given.items():
-        if (name := spelling.strip().lower().replace("-", "_")) not in known:
+        if (name := snake_case(spelling)) not in known:
             raise UsageError.unknown(f"{kind.name} option", spelling, known)
         expected = get_type_hints(kind, include_extras=True)[name]
         # A path keeps its case. A keyword or a number is also tried in lower case.

@@ -250,8 +250,9 @@ def test_the_commands_of_a_run_make_the_same_run():
 def assert_made_again(folder, count, *more):
     environment = {**os.environ, "PATH": f"{Path(HARNESS).parent}{os.pathsep}{os.environ['PATH']}"}
     lines = [line for stored in find_runs([Path(folder)]) for line in commands(stored.load())]
+    Path(folder).rename("kept")
     subprocess.run(" && ".join([*lines, *more]), shell=True, check=True, capture_output=True, env=environment)
-    first, again = records(folder), records()
+    first, again = records("kept"), records(folder) + records()
     for record in first + again:
         record["gold"].pop("nouns", None)  # An earlier release stored none.
     assert sorted(first, key=str) == sorted(again, key=str) and len(again) == count

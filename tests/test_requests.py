@@ -57,7 +57,7 @@ def test_each_makes_another_run_that_reports_name_and_that_the_printed_command_r
     model = Model("compatible:served", base_url=server.url, **ALL | {"system": "- One\r\n- Two ", "temperature": 1})
     harness.run(model, ONE, out="all")
     (command,) = commands(find_runs([Path("all")])[0].load())
-    assert "1 reused" in cli("", *shlex.split(command)[1:], "--out", "all").stderr
+    assert "1 reused" in cli("", *shlex.split(command.replace(" --fresh", ""))[1:]).stderr
 
 
 def test_values_as_people_type_them(server):

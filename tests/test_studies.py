@@ -10,7 +10,7 @@ from quick import few_words, printed  # noqa: F401
 
 import harness
 from harness import UsageError
-from harness.lab.job import Point, Result, StudyJob, run_job
+from harness.lab.job import Result, ScoreAt, StudyJob, run_job
 from harness.lab.search import at_best_rate
 from harness.lab.studies import STUDIES
 from harness.lab.studies.design import Study
@@ -121,7 +121,7 @@ def test_an_edited_template_makes_other_jobs():
 
 def result(series, panel, *accuracies, seed=1, rate=0.01):
     job = StudyJob(panel, series, "aperiodic", {}, seed, {"supervision": "steps", "learning_rate": rate}, {})
-    points = [Point(panel, n, 1, 1, *[share] * 4, 0) for n, share in zip((8, 64, 256), accuracies, strict=False)]
+    points = [ScoreAt(panel, n, 1, 1, *[share] * 4, 0) for n, share in zip((8, 64, 256), accuracies, strict=False)]
     return Result(job, 0, 64, 0, 0, points)
 
 

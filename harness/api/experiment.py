@@ -1,7 +1,7 @@
 """A grid of models and problems, from flags or a file."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -11,7 +11,7 @@ from harness.api.files import File
 from harness.api.settings import MODEL, OF_COMMAND, OF_MODEL, OF_PROBLEMS, PROBLEMS, Settings, read_settings, split
 from harness.backends import make_backend
 from harness.backends.base import Model
-from harness.core import UsageError
+from harness.core import UsageError, combinations
 from harness.disk import read_toml
 from harness.runner.evaluation import check_size
 from harness.tasks.problems import Problems
@@ -76,14 +76,10 @@ def _size(settings: Settings) -> int:
     return math.prod(map(len, [*lists, *settings["set"].values(), *settings["param"].values()]))
 
 
-def _combinations(lists: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
-    return (dict(zip(lists, values, strict=True)) for values in product(*lists.values()))
-
-
 def _models(settings: Settings) -> Iterator[Model]:
     fixed = {name: settings[name] for name in OF_MODEL if name in settings}
-    for swept in _combinations({name: settings[name] for name in MODEL if name in settings}):
-        for params in _combinations(settings["param"]):
+    for swept in combinations({name: settings[name] for name in MODEL if name in settings}):
+        for params in combinations(settings["param"]):
             yield Model(settings["model"], **fixed, **swept, param=params or None)
 
 
@@ -92,7 +88,7 @@ def _problems(settings: Settings, mistakes: list[str]) -> Iterator[Problems]:
     swept = {name: settings[name] for name in PROBLEMS if name in settings}
     options = {name: _values(fixed["task"], name, values, mistakes) for name, values in settings["set"].items()}
     check_size(math.prod(map(len, [*swept.values(), *options.values()])))
-    for flags, chosen in product(_combinations(swept), _combinations(options)):
+    for flags, chosen in product(combinations(swept), combinations(options)):
         try:
             yield Problems(**fixed, **flags, options=chosen)
         except UsageError:

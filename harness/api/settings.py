@@ -11,7 +11,7 @@ import msgspec
 
 from harness.backends import weights
 from harness.backends.params import flattened, parse_params
-from harness.core import UsageError
+from harness.core import UsageError, snake_case
 from harness.report.settings import natural
 
 # By kind. Several values of one of these are a sweep.
@@ -38,7 +38,7 @@ def read_settings(given: Mapping[str, Any], folder: Path | None, mistakes: list[
     """Paths are relative to `folder`. What cannot be read is added to `mistakes`, and left out."""
     settings: Settings = {}
     for spelling, value in given.items():
-        name = spelling.strip().lower().replace("-", "_").lstrip("_")
+        name = snake_case(spelling).lstrip("_")
         name = SYNONYMS.get(name, name)
         try:
             if value is not None and settings.setdefault(name, read := _read(name, value, folder, mistakes)) != read:
@@ -108,7 +108,7 @@ def _converted(name: str, value: Any, kind: type) -> Any:
 def _options(value: Any, folder: Path | None) -> dict[str, list[Any]]:
     options: dict[str, list[Any]] = {}
     for spelling, each in value.items() if isinstance(value, Mapping) else option_words(_listed("set", value)).items():
-        name = spelling.strip().lower().replace("-", "_")
+        name = snake_case(spelling)
         options[name] = [_beside(folder, one) if name == "source" else one for one in _listed(name, each)]
     return options
 

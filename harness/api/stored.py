@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.api.files import File, destination, save
-from harness.core import UsageError, choose, grouped
+from harness.core import UsageError, choose, grouped, snake_case
 from harness.report import charts, kinds, layout, tables
 from harness.report.cells import Cell, summarize
 from harness.report.csv import as_csv
@@ -54,7 +54,7 @@ class Report:
     def cells(self, by: str | None = None) -> list[Cell]:
         """A cell for each run and length. `by` splits them by a tag."""
         runs = self._loaded.values()
-        if tag := by and by.strip().lower().replace("-", "_"):
+        if tag := by and snake_case(by):
             tags = {name for stored in runs for score in stored.scores.values() for name in score.tags}
             if tag not in tags:
                 raise UsageError.unknown("tag", tag, sorted(tags))
@@ -86,10 +86,10 @@ class Report:
 
     def save_html(self, path: File, *, overwrite: bool = False) -> None:
         """Write the page. It replaces an earlier page of the harness's without being told to."""
-        from harness.report.page import Source, page
+        from harness.report.page import Subject, page
 
         path = destination(path, "page", overwrite)
-        save(path, page(Source(self._sweeps, self._loaded, self._arguments)).encode())
+        save(path, page(Subject(self._sweeps, self._loaded, self._arguments)).encode())
 
     def save_figure(self, path: File, *, axis: str = "updates", overwrite: bool = False) -> None:
         """Draw accuracy as .svg, .png or .pdf, against updates, tokens or any setting that varied."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.backends.base import Backend, Model
-from harness.core import UsageError
+from harness.core import UsageError, kebab_case
 from harness.extras import needing_extra
 from harness.registry import Registry
 
@@ -63,7 +63,7 @@ def make_backend(model: Model) -> Backend:
         raise UsageError(f"{provider} is no harness.Backend. For a function or a class of your own, use python:.")
 
     for setting, value in vars(model).items():
-        flag = "--" + setting.replace("_", "-")
+        flag = "--" + kebab_case(setting)
         if value is not None and setting not in backend.settings | FOR_EVERY_BACKEND:
             raise UsageError(f"{flag} does not apply to {provider}: models. Leave it out.")
         if isinstance(value, int | float) and setting not in ("temperature", "price") and not 0 < value < math.inf:

@@ -31,7 +31,7 @@ INCOMPLETE: dict[str | None, Status] = {
 }
 
 
-class Part(Struct):
+class Content(Struct):
     text: str | None = None
     refusal: str | None = None
 
@@ -39,8 +39,8 @@ class Part(Struct):
 class Item(Struct):
     type: str
     phase: str | None = None
-    content: list[Part] | None = None
-    summary: list[Part] | None = None
+    content: list[Content] | None = None
+    summary: list[Content] | None = None
 
 
 class Response(Struct):

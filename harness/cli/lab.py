@@ -16,7 +16,7 @@ from harness.cli import completers
 from harness.cli.app import app
 from harness.cli.flags import Json, TaskFlags
 from harness.cli.outcome import INCOMPLETE
-from harness.core import UsageError
+from harness.core import UsageError, kebab_case
 from harness.disk import read_toml
 from harness.lab.recipe import Training
 from harness.models import ARCHITECTURES
@@ -59,12 +59,12 @@ def _read_config(command: App, commands: tuple[str, ...], arguments: ArgumentCol
     """Gives each flag that was not typed its value from the file."""
     for token in arguments["--config"].tokens:
         given = read_toml(Path(token.value).expanduser())
-        flags = {_plain(name): value for name, value in given.items()}
+        flags = {kebab_case(name): value for name, value in given.items()}
         if not isinstance(options := flags.pop("set", {}), dict):
             raise UsageError(f"In {token.value}, set must be a table: a line [set], and then NAME = VALUE lines.")
         typed = re.findall(r"([\w-]+)\s*=", " ".join(setting.value for setting in arguments["--set"].tokens))
         for name, value in options.items():
-            if _plain(name) not in map(_plain, typed):
+            if kebab_case(name) not in map(kebab_case, typed):
                 setting = f"{name}={_with_commas(value)}"
                 arguments["--set"].tokens.append(Token(keyword="--set", value=setting, source=token.value))
         if "format" in flags:
@@ -74,10 +74,6 @@ def _read_config(command: App, commands: tuple[str, ...], arguments: ArgumentCol
 
 def _with_commas(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _plain(name: str) -> str:
-    return name.lower().replace("_", "-")
 
 
 @app.command(sort_key=7.1, config=_read_config)

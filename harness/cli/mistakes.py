@@ -8,7 +8,7 @@ import re
 from cyclopts import App, CycloptsError
 from cyclopts.exceptions import MissingArgumentError, UnknownCommandError, UnknownOptionError, UnusedCliTokensError
 
-from harness.core import UsageError
+from harness.core import UsageError, kebab_case
 
 # Flags that people bring from other tools, and ours.
 HABITS = {
@@ -52,10 +52,10 @@ def _cause(error: CycloptsError) -> str:
     if isinstance(error, UnknownOptionError):
         flag = (error.token.keyword or error.token.value).partition("=")[0]
         ours = {argument.name for argument in error.argument_collection}
-        if advice := _advice(flag.lstrip("-").lower().replace("_", "-"), ours):
+        if advice := _advice(kebab_case(flag.lstrip("-")), ours):
             return f"Unknown option: {flag}. {advice}"
         # cyclopts takes any flag with half its letters in common for a typing error.
-        near = difflib.get_close_matches(flag.lower().replace("_", "-"), ours, n=1, cutoff=0.75)
+        near = difflib.get_close_matches(kebab_case(flag), ours, n=1, cutoff=0.75)
         return f"Unknown option: {flag}." + "".join(f" Did you mean {name}?" for name in near)
     return str(error)
 
@@ -64,6 +64,6 @@ def _advice(name: str, flags: set[str]) -> str:
     from harness.tasks import FAMILIES, LEVELS
 
     options = {field.name for task in LEVELS + FAMILIES for field in dataclasses.fields(task)}
-    habits = HABITS | {option.replace("_", "-"): f"--set {option}=VALUE" for option in options}
+    habits = HABITS | {kebab_case(option): f"--set {option}=VALUE" for option in options}
     advice = {names: f"Use {ours}." for names, ours in habits.items() if ours.split()[0] in flags} | NOT_FLAGS
     return next((text for names, text in advice.items() if name in names.split()), "")

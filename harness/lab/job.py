@@ -3,14 +3,14 @@
 import json
 import re
 import sys
-from itertools import product
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from harness.core import UsageError, digest
+from harness.core import UsageError, combinations, digest
 from harness.disk import file_hash, write_json
 from harness.lab.held_out import evaluate
 from harness.lab.recipe import SHAPE, Training
@@ -71,14 +71,12 @@ class StudyJob(Struct):
 
     def _mixture(self, options: dict[str, Any], **more: Any) -> list[Problems]:
         format = str(BUILT_IN / self.template) if self.template and Path(self.template).suffix else self.template
-        lists = [value if isinstance(value, list) else [value] for value in options.values()]
-        return [
-            Problems(self.task, options=dict(zip(options, values, strict=True)), format=format, mode="generate", **more)
-            for values in product(*lists)
-        ]
+        lists = {name: value if isinstance(value, list) else [value] for name, value in options.items()}
+        posed = partial(Problems, self.task, format=format, mode="generate", **more)
+        return [posed(options=each) for each in combinations(lists)]
 
 
-class Point(Struct):
+class ScoreAt(Struct):
     panel: str
     length: int
     n: int
@@ -100,7 +98,7 @@ class Result(Struct):
     training_length: int
     training_tokens: int
     training_seconds: float
-    points: list[Point]
+    points: list[ScoreAt]
 
 
 def run_job(folder: Path, device: str | None) -> None:
@@ -111,7 +109,7 @@ def run_job(folder: Path, device: str | None) -> None:
 
     job = msgspec.json.decode((folder / JOB).read_bytes(), type=StudyJob)
     model = _trained(job, folder.parent, device)
-    network, points = load_network(model, config := read_config(model)), list[Point]()
+    network, points = load_network(model, config := read_config(model)), list[ScoreAt]()
     is_slow = not network.recurrent and pick_device(device).type == "cpu"
     lost = set[str]()  # panels on which it has nothing right any more
     for length in job.samples:
@@ -120,7 +118,7 @@ def run_job(folder: Path, device: str | None) -> None:
         for panel, problems in job.scored_on(length):
             if panel not in lost:
                 cell = evaluate(model, problems, folder / "runs", device)
-                points.append(point := msgspec.convert(msgspec.structs.asdict(cell) | {"panel": panel}, Point))
+                points.append(point := msgspec.convert(msgspec.structs.asdict(cell) | {"panel": panel}, ScoreAt))
                 if length >= config.longest and not point.correct and not point.metrics:
                     lost.add(panel)
     last = json.loads((model / METRICS).read_bytes().splitlines()[-1])

@@ -6,7 +6,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from harness.core import grouped
-from harness.lab.job import Point, Result, StudyJob
+from harness.lab.job import Result, ScoreAt, StudyJob
 
 TRIAL_SHARE = 1 / 8  # of the steps
 
@@ -24,7 +24,7 @@ def trials(jobs: Iterable[StudyJob]) -> list[StudyJob]:
     ]
 
 
-def merits(results: Sequence[Result], merit: Callable[[Point], float]) -> dict[str, dict[float, float]]:
+def merits(results: Sequence[Result], merit: Callable[[ScoreAt], float]) -> dict[str, dict[float, float]]:
     """For each series and rate. A trial that failed, as by a loss that blew up, has no result."""
     return {
         series: {trial.job.training["learning_rate"]: fmean(map(merit, trial.points)) for trial in tried}

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from harness.core import UsageError, choose
+from harness.core import UsageError, choose, kebab_case
 from harness.disk import exclusive, write_json
 from harness.extras import needing_extra
 from harness.lab.job import JOB, RESULT, Result, StudyJob
@@ -133,15 +133,12 @@ def _with_others(jobs: list[StudyJob], archs: list[str]) -> list[StudyJob]:
 
 def _narrowed(jobs: list[StudyJob], only: list[str]) -> list[StudyJob]:
     """`only` names architectures or tasks. Names of one kind are alternatives, and the two kinds both apply."""
-
-    def plain(name: str) -> str:
-        return name.lower().replace("_", "-")
-
-    archs, tasks = [plain(job.training["arch"]) for job in jobs], [plain(task) for job in jobs for task in job.tasks]
-    wanted = {choose("architecture or task", plain(word), dict.fromkeys(archs + tasks)) for word in only}
+    archs = [kebab_case(job.training["arch"]) for job in jobs]
+    tasks = [kebab_case(task) for job in jobs for task in job.tasks]
+    wanted = {choose("architecture or task", word, dict.fromkeys(archs + tasks)) for word in only}
     jobs = [job for job, arch in zip(jobs, archs, strict=True) if arch in wanted or wanted.isdisjoint(archs)]
     if not wanted.isdisjoint(tasks):
-        kept = [",".join(task for task in job.tasks if plain(task) in wanted) for job in jobs]
+        kept = [",".join(task for task in job.tasks if kebab_case(task) in wanted) for job in jobs]
         jobs = [replace(job, task=task) for job, task in zip(jobs, kept, strict=True) if task]
     if not jobs:
         raise UsageError(f"No job of this preset has {' and '.join(only)}. Leave some out of --only.")

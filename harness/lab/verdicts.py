@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness.core import grouped
-from harness.lab.job import Point, Result
+from harness.lab.job import Result, ScoreAt
 from harness.lab.studies.design import Measure, Rows
 
 FAILS, UNTRAINED, NOT_RUN, NOT_SCORED = "fails", "did not train", "not run", "not scored"
@@ -35,7 +35,7 @@ def verdicts(results: Sequence[Result], measure: Measure) -> dict[str, Rows]:
     return {title: [["model", *levels], *rows]}
 
 
-def _held(points: list[Point], training_length: int, measure: Measure) -> str:
+def _held(points: list[ScoreAt], training_length: int, measure: Measure) -> str:
     """Empty if it fails at its training length, or the nearest scored below."""
     if not (trained := [point for point in points if point.length <= training_length]):
         return NOT_SCORED

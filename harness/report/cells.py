@@ -12,7 +12,7 @@ from harness.backends.params import flattened
 from harness.core import Mode, Run, Status, digest, grouped
 from harness.scoring.draws import interval, majority, problem_shares
 from harness.scoring.score import AS_ASKED, SCORED, Score
-from harness.scoring.survival import Point, Survival, survival
+from harness.scoring.survival import Survival, SurvivalAt, survival
 from harness.store import Stored
 from harness.tasks import TASKS
 from harness.tasks.problems import is_outdated
@@ -84,7 +84,7 @@ def survival_of(run: Run | Cell, scores: Sequence[Score]) -> Survival | None:
     return survival(scores, run.options["chunk"]) if run.options.get("ask") == "every" else None
 
 
-def checkpoints(cell: Cell) -> list[Point]:
+def checkpoints(cell: Cell) -> list[SurvivalAt]:
     """A survival curve at lengths that double."""
     first = cell.options.get("chunk", cell.length)
     lengths = {min(first << doublings, cell.length) for doublings in range(cell.length.bit_length() + 1)}

@@ -31,16 +31,16 @@ FOLDER = Path(__file__).parent
 MOST_VARIABLES, MOST_COMPARED, MOST_NAMED = 24, 40, 6
 
 
-class Source(NamedTuple):
+class Subject(NamedTuple):
     sweeps: Sequence[Sweep]
     runs: Mapping[str, Stored]  # by folder
     arguments: Sequence[str]  # that give `harness report` these runs
 
 
-def page(source: Source) -> str:
+def page(subject: Subject) -> str:
     with ThreadPoolExecutor(1) as pool:
         bundle = pool.submit(vega.script)
-        content = _content(source)
+        content = _content(subject)
         template = _template()
         scripts = [bundle.result(), _read("page.js")]
     return template.render(
@@ -61,7 +61,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "breaking_length": breaking_length,
         "capital": capital,
-        "commands": lambda stored: commands(stored, anew=True),
+        "commands": commands,
         "count": "{:,}".format,
         "describe": describe,
         "dollars": dollars,
@@ -76,18 +76,18 @@ def _template() -> jinja2.Template:
     return environment.from_string(_read("page.jinja"))
 
 
-def _content(source: Source) -> dict[str, Any]:
-    entries = [entry for sweep in source.sweeps for entry in sweep.entries]
-    palette, failures = layout.palette_of(source.sweeps), failures_of(entries, source.runs)
+def _content(subject: Subject) -> dict[str, Any]:
+    entries = [entry for sweep in subject.sweeps for entry in sweep.entries]
+    palette, failures = layout.palette_of(subject.sweeps), failures_of(entries, subject.runs)
     return {
-        "parts": [_sweep(sweep, palette, failures, source.runs) for sweep in source.sweeps],
+        "parts": [_sweep(sweep, palette, failures, subject.runs) for sweep in subject.sweeps],
         "entries": entries,
-        "runs": source.runs,
+        "runs": subject.runs,
         "models": len({entry.cells[0].model for entry in entries}),
         "samples": sum(len(entry.scores) for entry in entries),
         "cost": total_cost(cell.cost_usd for entry in entries for cell in entry.cells),
         "failures": failures,
-        "pairs_command": shlex.join(["harness", "report", *source.arguments, "--table", "pairs"]),
+        "pairs_command": shlex.join(["harness", "report", *subject.arguments, "--table", "pairs"]),
         "undiagnosed": kinds.UNKNOWN,
     }
 

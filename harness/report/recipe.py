@@ -26,8 +26,8 @@ def note_recipe(stored: Stored, model: Model, problems: Problems, task: Task) ->
     stored.manifest.provenance.recipe = Recipe(flags, type(task).name, task.changed_options, format, problems.split)
 
 
-def commands(stored: Stored, anew: bool = False) -> list[str]:
-    """They ask for as many samples at each length as are stored, and `anew`, for a new run beside this one.
+def commands(stored: Stored) -> list[str]:
+    """They ask for as many samples at each length as are stored, in a new run beside this one.
 
     There are none if no command can name the model or make the problems. An imported run's export its problems.
     """
@@ -57,8 +57,8 @@ def commands(stored: Stored, anew: bool = False) -> list[str]:
             continue
         asked |= {"draws": draws} if draws > 1 else {}
         # The first begins the run, and the rest add to it. A pipeline would begin another unless told to reuse.
-        switches = ["reuse"] * run.model.startswith("python:") if lines else ["fresh"] * anew
-        out = {"out": os.path.normpath(stored.path / os.pardir)} if anew else {}
+        switches = ["reuse"] * run.model.startswith("python:") if lines else ["fresh"]
+        out = {"out": os.path.normpath(stored.path / os.pardir)}
         if recipe.split == "test":
             flags = [*_flags(model), *_flags(asked), *options, *_flags(out), *(f"--{name}" for name in switches)]
             lines.append(["harness", "run", *flags])

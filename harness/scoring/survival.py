@@ -12,7 +12,7 @@ from harness.scoring.score import Z_95, Score, wilson
 NONE_SEEN = -math.log(0.025)  # the most errors that one can expect and still see none
 
 
-class Point(Struct):
+class SurvivalAt(Struct):
     updates: int
     survival: float
     low: float
@@ -22,7 +22,7 @@ class Point(Struct):
 class Survival(Struct):
     """With 95% intervals. A length is None where it lies beyond what was seen."""
 
-    curve: list[Point]  # at the first answer, at each first error, and at the last answer
+    curve: list[SurvivalAt]  # at the first answer, at each first error, and at the last answer
     horizon: int | None  # the first length by which half have erred
     low: int | None
     high: int | None
@@ -30,12 +30,12 @@ class Survival(Struct):
     error_rate_low: float
     error_rate_high: float
 
-    def at(self, updates: int) -> Point | None:
+    def at(self, updates: int) -> SurvivalAt | None:
         """None past the last answer, unless no conversation was left by then."""
         known = [point for point in self.curve if point.updates <= updates]
         if not known or (updates > self.curve[-1].updates and known[-1].survival):
             return None
-        return Point(updates, known[-1].survival, known[-1].low, known[-1].high)
+        return SurvivalAt(updates, known[-1].survival, known[-1].low, known[-1].high)
 
 
 def survival(scores: Sequence[Score], chunk: int) -> Survival | None:
@@ -62,7 +62,7 @@ def survival(scores: Sequence[Score], chunk: int) -> Survival | None:
     for updates in sorted({*ended, min(chunk, *ended)}):
         n = left / share  # all of them, unless some have dropped out
         share *= 0 if math.isclose(erred[updates], left) else 1 - erred[updates] / left
-        curve.append(Point(updates, round(share, 12), *wilson(share * n, n)))
+        curve.append(SurvivalAt(updates, round(share, 12), *wilson(share * n, n)))
         left -= ended[updates]
     horizon, unsure, high = (
         next((point.updates for point in curve if getattr(point, field) <= 0.5), None)

@@ -138,7 +138,9 @@ class Dataset(BaseTask):
         return Problem(row.prefix, gold, tags=row.tags, ending=(opening, row.completion))
 
     def fingerprint(self, style: Style) -> str:
-        return digest(self.version, self.config, self.tier, list(map(file_hash, self._files)), self._words(style).hash)
+        return digest(
+            self.version, self.config, self.tier, list(map(file_hash, self._files)), self.wording_for(style).hash
+        )
 
     def solve(self, prompt: str, error_rate: float, random: Random, style: Style) -> dict[str, str]:
         return final_state(prompt, wording("code", 26, 100, filler=False), error_rate, random)
@@ -147,7 +149,7 @@ class Dataset(BaseTask):
         words = wording("code", int(sample.tags["variables"]), 100, filler=False)
         return shortcut_credits(sample, words, LEVELS.get(self.config.rpartition("--")[2], "general_finite"))
 
-    def _words(self, style: Style) -> Words:
+    def wording_for(self, style: Style) -> Words:
         return _published()
 
     @cached_property

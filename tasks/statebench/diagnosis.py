@@ -13,7 +13,6 @@ from random import Random
 
 from harness.core import Sample, State, Style
 from harness.tasks.diagnosis import Case, Finding, counted
-from harness.tasks.statebench.faults import words_of
 from harness.tasks.statebench.task import StateBench
 from harness.tasks.statebench.trace import ADD, COPY, SET, replay
 
@@ -28,7 +27,7 @@ FURTHEST = 4096  # statements from the end, at which a reader may have started o
 class TraceCase(Case):
     def __init__(self, task: StateBench, turns: Sequence[Sample], style: Style) -> None:
         super().__init__(task, turns)
-        self.words = words = words_of(task, style)
+        self.words = words = task.wording_for(style)
         self.size, self.scratch = task.values, task.variables
         messages = [words.read_program(turn.program) for turn in turns]
         self.statements = [statement for message in messages for statement in message]

@@ -7,13 +7,8 @@ from harness.core import State, Style
 from harness.tasks.statebench.solver import final_state
 from harness.tasks.statebench.task import StateBench
 from harness.tasks.statebench.trace import ADD, COPY, Statement
-from harness.tasks.statebench.wording import Wording, wording
 
 SLIPS = (-10, -1, 1, 10)  # one too many or too few, in the units or the tens
-
-
-def words_of(task: StateBench, style: Style) -> Wording:
-    return wording(style.format, task.variables, task.values, bool(task.filler))
 
 
 def forgetful(statements: list[Statement], memory: float, random: Random) -> Iterator[Statement]:
@@ -46,6 +41,6 @@ FAULTS: dict[str, Callable[[list[Statement], float, Random], Iterator[Statement]
 def faulty_state(
     task: StateBench, style: Style, start: State, text: str, fault: str, amount: float, random: Random
 ) -> State:
-    words = words_of(task, style)
+    words = task.wording_for(style)
     state = final_state(text, words, 0, random, start, lambda statements: FAULTS[fault](statements, amount, random))
     return {name: value for name, value in state.items() if task.shape.published or name != words.names[-1]}

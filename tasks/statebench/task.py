@@ -124,12 +124,12 @@ class StateBench(BaseTask):
         return self.resume({}, prompt, error_rate, random, style)
 
     def resume(self, state: State, message: str, error_rate: float, random: Random, style: Style) -> State:
-        words = self._words(style)
+        words = self.wording_for(style)
         state = final_state(message, words, error_rate, random, state)
         return {name: state[name] for name in words.names[: self._asked] if name in state}
 
     def shortcuts(self, sample: Sample, style: Style) -> dict[str, float]:
-        return shortcut_credits(sample, self._words(style), self.name)
+        return shortcut_credits(sample, self.wording_for(style), self.name)
 
     def _long_probe(self) -> Slot:
         return self.slot("probe", 0, 256 + self.late, 0)
@@ -138,7 +138,7 @@ class StateBench(BaseTask):
     def _asked(self) -> int:
         return self.variables + self.shape.published
 
-    def _words(self, style: Style) -> Wording:
+    def wording_for(self, style: Style) -> Wording:
         return wording(style.format, self.variables, self.values, bool(self.filler))
 
     def _key(self, slot: Slot) -> str:

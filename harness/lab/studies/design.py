@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from harness.lab.job import Point, Result, StudyJob
+from harness.lab.job import Result, ScoreAt, StudyJob
 from harness.tasks.problems import task_names
 
 Rows = list[list[str]]
@@ -21,11 +21,11 @@ class Measure(NamedTuple):
     mark: float = PASS_MARK
     less_is_better: bool = False
 
-    def passes(self, point: Point) -> bool:
+    def passes(self, point: ScoreAt) -> bool:
         figure = point.figure(self.name)
         return figure is not None and (figure <= self.mark if self.less_is_better else figure >= self.mark)
 
-    def merit(self, point: Point) -> float:
+    def merit(self, point: ScoreAt) -> float:
         """For a short trial, in which exact match would mostly be zero."""
         figure = point.variable_accuracy if self.name == "accuracy" else point.figure(self.name)
         return 1 - (1 if figure is None else figure) if self.less_is_better else figure or 0

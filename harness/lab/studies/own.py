@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from harness.core import UsageError
+from harness.core import UsageError, combinations, snake_case
 from harness.disk import read_toml
 from harness.lab.job import StudyJob
 from harness.lab.recipe import Training, training_lengths
@@ -64,10 +64,10 @@ def read_study(path: Path) -> Study:
 def _jobs(plan: Plan, models: dict[str, dict[str, Any]]) -> Iterator[StudyJob]:
     tasks = task_names(plan.task)
     options, length = _plain(plan.set), plan.length and str(plan.length)
-    lists = [value if isinstance(value, list) and not plan.mixed else [value] for value in options.values()]
+    lists = {name: value if isinstance(value, list) and not plan.mixed else [value] for name, value in options.items()}
     if empty := [name for name, value in options.items() if value == []]:
         raise UsageError(f"{empty[0]} has no value. Give one, or leave it out.")
-    for task, values in product([",".join(tasks)] if plan.mixed else tasks, product(*lists)):
+    for task, chosen in product([",".join(tasks)] if plan.mixed else tasks, combinations(lists)):
         asked = Problems(task, length=plan.score_at)
         check_trainable(asked.tasks)
         # The verdicts need the training length itself.
@@ -75,12 +75,11 @@ def _jobs(plan: Plan, models: dict[str, dict[str, Any]]) -> Iterator[StudyJob]:
         if others:
             raise UsageError("These tasks train to different lengths. Give their mixture one, as in length = 32.")
         samples = dict.fromkeys(sorted({*asked.lengths_of(asked.tasks[0]), trained_to}), plan.samples)
-        chosen, seeds = dict(zip(options, values, strict=True)), dict.fromkeys(plan.seeds)
-        yield from panel(task, chosen, models, seeds, samples, length or None)
+        yield from panel(task, chosen, models, dict.fromkeys(plan.seeds), samples, length or None)
 
 
 def _plain(table: dict[str, Any]) -> dict[str, Any]:
-    return {name.strip().lower().replace("-", "_"): value for name, value in table.items()}
+    return {snake_case(name): value for name, value in table.items()}
 
 
 def _checked(name: str, value: Any, path: Path) -> Any:
