@@ -16,16 +16,15 @@ from measure import BIN, process_cost, save
 
 RESULTS = Path(__file__).parent / "results/registers.json"
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
-SHORT = {1024: 50}
-# The flags of the problems, those of training, and the samples at each length. No seed here was tuned on.
+SHORT, TRIAL = {1024: 50}, "--seed 201 --steps 3000"
+# The flags of the problems, those of training, and the samples at each length. Seeds 301 to 305 were not tuned on.
 CASES = {
-    "seed 201": ("", "--seed 201", {64_000: 100, 1_000_000: 5}),
-    "seed 202": ("", "--seed 202", {64_000: 100}),
-    **{f"seed {seed}": ("", f"--seed {seed}", {64_000: 40}) for seed in (203, 204, 205)},
-    "rooms": ("--format rooms", "--seed 201", SHORT),
-    "16 variables": ("--set variables=16", "--seed 201", SHORT),
-    **{f"labels {share}": ("", f"--seed 201 --labels {share}", SHORT) for share in (0.1, 0)},
-    "answer alone": ("", "--seed 201 --supervision answer", {8: 50}),
+    "seed 301": ("", "--seed 301", {64_000: 100, 1_000_000: 5}),
+    **{f"seed {seed}": ("", f"--seed {seed}", {64_000: 100}) for seed in range(302, 306)},
+    "rooms": ("--format rooms", TRIAL, SHORT),
+    "16 variables": ("--set variables=16", TRIAL, SHORT),
+    **{f"labels {share}": ("", f"{TRIAL} --labels {share}", SHORT) for share in (0.1, 0)},
+    "answer alone": ("", f"{TRIAL} --supervision answer", {8: 50}),
 }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from harness.core import Task, Trainable, UsageError, choose
+from harness.core import Task, Trainable, UsageError, choose, kebab_case
 from harness.models import ARCHITECTURES, ATTENDING
 
 CHOICES: dict[str, Collection[str]] = {
@@ -27,7 +27,8 @@ MOST |= {"batch_tokens": 1 << 22, "taps": 256, "labels": 1, "parameters": 10**10
 OF_ONE_ARCHITECTURE = {"segment": ("armt",), "span": ("lstm", "gru")}
 MAY_BE_ZERO = ("ponder_cost", "restarts", "weight_decay", "labels", "taps")
 TAPS = 16  # The longest statement of a built-in format has 15 tokens.
-REGISTERS = {"width": 96, "heads": 2, "head_width": 32, "mlp_width": 256, "steps": 3000, "learning_rate": 0.01}
+# With fewer steps, a few of the 10,000 sums are not met late in training, and one wrong sum loses a long trace.
+REGISTERS = {"width": 96, "heads": 2, "head_width": 32, "mlp_width": 256, "steps": 5000, "learning_rate": 0.01}
 PONDER_COST = 3e-4
 TINY_RESTARTS = 4
 RATE_AFTER_START = 0.1  # of the size's, since a trained model has more to lose
@@ -141,7 +142,7 @@ class Training:
 
 
 def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + kebab_case(name)
 
 
 def training_lengths(task: Task, longest: int | None) -> tuple[int, int]:
