@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -115,6 +116,45 @@ def test_checkpoints_sort_as_numbers_and_each_has_its_own_colour():
     assert len({point.get("fill") for point in points}) == 16
     Report().save_figure("steps.svg", axis="model")
     assert {"250", "N in the model's name"} <= set(texts("steps.svg")) and "stepN" in " ".join(texts("steps.svg"))
+
+
+def placed(element, x=0, y=0):
+    """Each element of an SVG, with its place on the page."""
+    if move := re.match(r"translate\((\S+?),(\S+?)\)", element.get("transform", "")):
+        x, y = x + float(move[1]), y + float(move[2])
+    yield element, x, y
+    for child in element:
+        yield from placed(child, x, y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_in_a_grid_with_gaps_each_score_is_under_its_own_headings(seed):
+    tasks = {"aperiodic": "Aperiodic", "soluble": "Soluble", "general_finite": "General finite"}
+    rows = {"No filler": {}, "Easy filler": {"filler": "easy"}, "Hard filler": {"filler": "hard"}}
+    cells, expected = random.Random(seed).sample([*itertools.product(tasks, rows)], 5), {}
+    for right, (task, row) in enumerate(cells):
+        problems = Problems(task, length=8, samples=10, options=rows[row])
+        plant(f"model-{right % 2}", problems, lambda _, number, right=right: number < right)
+        expected[10 * right] = tasks[task], row
+    Report().save_figure("gaps.svg")
+    drawn = list(placed(ElementTree.parse("gaps.svg").getroot()))
+    words = {next(e.itertext(), ""): (x, y) for e, x, y in drawn if e.tag.endswith("text")}
+    found = {
+        int(re.search(r"Exact match: (\d+)%", e.get("aria-label"))[1]): (
+            min(words.keys() & tasks.values(), key=lambda heading: abs(words[heading][0] - x)),
+            min(words.keys() & rows, key=lambda heading: abs(words[heading][1] - y)),
+        )
+        for e, x, y in drawn
+        if e.get("aria-roledescription") == "point"
+    }
+    assert found == expected
+
+
+def test_a_setting_that_only_some_runs_have_makes_no_stray_row():
+    for options in ({}, {"filler": "hard"}):
+        harness.run("mock", Problems("soluble,aperiodic", length=8, samples=1, options=options))
+    Report().save_figure("filler.svg")
+    assert texts("filler.svg").count("Exact match") == 1 and "undefined" not in texts("filler.svg")
 
 
 def test_a_point_s_tokens_are_those_of_its_scored_samples():

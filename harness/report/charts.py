@@ -4,6 +4,7 @@ import colorsys
 import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Annotated, Any
 
 import msgspec
@@ -112,7 +113,11 @@ def accuracy_chart(
     field = {"updates": "length", "tokens": "tokens"}.get(axis, "place")
     rows = [{**msgspec.to_builtins(point), "x": getattr(point, field)} for point in scored]
     trained = {(p.task, p.band, p.training_length) for p in scored if p.training_length and axis == "updates"}
-    guides = [{"task": task, "band": band, "guide": "trained", "x": length} for task, band, length in sorted(trained)]
+    guides = [
+        {"task": task, "band": band, "guide": "trained", "x": length, "named": not number}
+        for panel in grouped(sorted(trained), lambda each: each[:2]).values()
+        for number, (task, band, length) in enumerate(panel)
+    ]
     x, ends = _x_axis(axis, [row["x"] for row in rows + guides])
     layers = [*_guides(x, measure), *_lines(rows, x, palette, measure)]
     return _panels(layers, [*rows, *guides, *_chances(rows, ends)], _columns(x, measure))
@@ -243,7 +248,7 @@ def _guides(x: Spec, measure: str) -> list[Spec]:
         _layer("datum.guide == 'chance'", {"type": "line", **dashed}, chance),
         _layer("datum.first", words | {"text": "chance", "align": "left", "dx": 2}, chance),
         _layer("datum.guide == 'trained'", {"type": "rule", **dashed}, {"x": x}),
-        _layer("datum.guide == 'trained'", words | {"text": "training length", "y": 0}, {"x": x}),
+        _layer("datum.named", words | {"text": "training length", "y": 0}, {"x": x}),
     ]
 
 
@@ -269,9 +274,13 @@ def _columns(x: Spec, measure: str) -> dict[str, str]:
 
 def _panels(layers: Sequence[Spec], rows: Sequence[Spec], columns: Mapping[str, str]) -> Spec:
     """`columns` are the fields that the page reads out for a mark, and lists in its table."""
-    tasks, bands = (list(dict.fromkeys(row.get(field, "") for row in rows)) for field in ("task", "band"))
+    rows = [{"band": ""} | row for row in rows]
+    tasks, bands = (list(dict.fromkeys(row[field] for row in rows)) for field in ("task", "band"))
+    # Vega would sort an empty panel first, and so put the others under the wrong headings.
+    empty = set(product(tasks, bands)) - {(row["task"], row["band"]) for row in rows}
+    rows += [{"task": task, "band": band, "guide": "empty"} for task, band in sorted(empty)]
     # Vega-Lite would write a list to sort by into an expression, and loses it in a grid.
-    rows = [row | {"across": tasks.index(row["task"]), "down": bands.index(row.get("band", ""))} for row in rows]
+    rows = [row | {"across": tasks.index(row["task"]), "down": bands.index(row["band"])} for row in rows]
     across = {"field": "task", "type": "nominal", "title": None, "sort": {"op": "min", "field": "across"}}
     panel = {"layer": layers, "width": PANEL_WIDTH, "height": PANEL_HEIGHT}
     spec = {"data": {"values": rows}, "usermeta": {"columns": list(columns.items())}, "spec": panel}

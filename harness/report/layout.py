@@ -24,6 +24,7 @@ from harness.report.text import one_line, span
 Facts = dict[str, str]  # each setting in words
 
 MOST_ROWS, MOST_LINES = 8, 12
+QUALIFIERS = {"chunk": ["ask", "history"], "filler": ["filler_share"]}
 
 
 class Figure(NamedTuple):
@@ -124,10 +125,12 @@ def _marks(sweep: Sweep, axis: str) -> tuple[list[tuple[Facts, charts.Point]], s
     for section, entry in sorted(runs, key=lambda run: task_order(run[1].task)):
         facts = {"task": task_in_words(entry.task), "model": entry.label_without(axis), "pattern": pattern}
         facts |= {name: in_words(name, section.posed.get(name)) for name in sweep.varied}
-        # These two follow from the setting that they qualify.
-        for name in [axis, *{"chunk": ["ask", "history"], "filler": ["filler_share"]}.get(axis, [])]:
-            if name != "model" and (name == axis or _follows(sweep, name)):
-                facts.pop(name, None)
+        for main, qualifiers in QUALIFIERS.items():
+            if main in facts:  # A qualifier with one value goes wherever its setting does.
+                words = [facts.pop(name, "") for name in qualifiers if name != axis and _follows(sweep, name)]
+                facts[main] = "; ".join(filter(None, [facts[main], *words]))
+        if axis != "model":
+            facts.pop(axis, None)
         for cell in entry.cells:
             for point in charts.points(cell, entry.label):
                 if point.accuracy is not None and by_length:
