@@ -10,5 +10,5 @@ class Notes:
         self.state = {}
 
     def __call__(self, message):
-        self.state |= dict(re.findall(r"(\w+) <- (\d+);", message))
-        return "ANSWER: " + "; ".join(f"{name} = {value}" for name, value in self.state.items())
+        self.state |= dict(re.findall(r"([a-z]+) <- (\d+);", message))
+        return "ANSWER: " + "; ".join(f"{name} = {value}" for name, value in sorted(self.state.items()))
