@@ -8,7 +8,7 @@ from measure import save
 
 SAMPLES = 2000
 OTHERS = [  # task, lengths and options
-    ("statebench", "64", {}),  # the demo's other length
+    ("statebench", "16,64", {}),  # The demo has 16.
     ("statebench", "8,32,256", {"variables": 5}),
     ("statebench", "8,32,256", {"variables": 16}),
     ("statebench", "8,32,256", {"variables": 64}),

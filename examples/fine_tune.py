@@ -12,8 +12,8 @@ from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 import harness
 
-TEST = harness.Problems("general_finite", length=6, samples=100, options={"variables": 3, "values": 10})
-REPLY_TOKENS = 128
+TEST = harness.Problems("aperiodic", length=10, samples=50, options={"variables": 3, "values": 10})
+REPLY_TOKENS = 200
 COMMON = {"bf16": False, "gradient_checkpointing": False, "save_strategy": "no", "report_to": "none"}
 
 
@@ -47,7 +47,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--supervised-steps", type=int, default=30)
-    parser.add_argument("--grpo-steps", type=int, default=10)
+    parser.add_argument("--grpo-steps", type=int, default=5)
     parser.add_argument("--samples", type=int, default=TEST.samples)
     given = parser.parse_args()
     supervise(given.model, given.supervised_steps, "fine-tuned/supervised")
