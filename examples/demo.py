@@ -6,7 +6,7 @@ from pathlib import Path
 import harness
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-PROBLEMS = harness.Problems("statebench", length=16, samples=24, mode="loglik", options={"variables": 5})
+PROBLEMS = harness.Problems("statebench", length=16, samples=24, mode="loglik")
 OUT, PAGE = "results/demo", "results/demo/report.html"
 NEEDS = {
     "r_trivial": "recall a value that never changes",
@@ -19,7 +19,7 @@ NEEDS = {
 def main():
     logging.basicConfig(format="%(message)s")
     logging.getLogger("harness").setLevel(logging.INFO)
-    print(f"{MODEL} reads 16 updates to 5 variables, and picks the final state from five.\n")
+    print(f"{MODEL} reads 16 updates to 8 variables, and picks the final state from five.\n")
     cells = harness.run(MODEL, PROBLEMS, out=OUT).rows
     print(f"\n{'level':16}{'it must':36}right  95% interval  chance")
     for cell in cells:
