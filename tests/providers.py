@@ -130,7 +130,7 @@ class Provider:
         self.batch_fault = None  # "reply lost", "refused" or "not created"
         self.downloads = []  # what spoils each of the next ones
         self.most_queued = 10**6
-        self.scale_out = None  # or "stale", "short", "uncounted" or "forgetful": how it answers for cached positions
+        self.scale_out = None  # or "stale", "short", "uncounted", "masked" or "forgetful": how it answers
         self.block, self.blocks, self.prefilled = 16, set(), 0
 
     def app(self):
@@ -387,7 +387,10 @@ class Provider:
         entries = [{id: {"logprob": figure}} for id, figure in zip(ids, figures, strict=True)]
         usage = {"prompt_tokens_details": None if self.scale_out == "uncounted" else {"cached_tokens": cached}}
         shown = entries[cached + 1 :] if self.scale_out == "short" else entries[1:]
-        return web.json_response({"prompt_logprobs": [None, *shown], "usage": usage})
+        forced = body["sampling_params"].get("allowed_token_ids")
+        figure = 0.0 if self.scale_out == "masked" else logprobs(ids + (forced or []))[-1]
+        choice = {"token_ids": forced or [1], "logprobs": forced and {"content": [{"logprob": figure}]}}
+        return web.json_response({"prompt_logprobs": [None, *shown], "usage": usage, "choices": [choice]})
 
     async def upload(self, request):
         id = f"file-{len(self.files)}"

@@ -35,7 +35,7 @@ def ratings(server, out, **flags):
 
 
 @pytest.mark.parametrize("block", [1, 3, 16])
-@pytest.mark.parametrize("cached_positions", ["stale", "short", "uncounted"])
+@pytest.mark.parametrize("cached_positions", ["stale", "short", "uncounted", "masked"])
 def test_no_cached_position_is_scored(server, cached_positions, block):
     plain = ratings(server, "plain")
     server.scale_out, server.block = cached_positions, block
@@ -48,6 +48,19 @@ def test_options_share_one_prefill_at_each_attempt(server):
     for out in ("first", "again"):
         ratings(server, out, length=400)
         assert server.prefilled < separately / 3.5
+
+
+def test_options_that_part_at_a_block_s_end_need_no_second_prefill(server):
+    plain = ratings(server, "plain")
+    server.scale_out, server.block, server.bodies = "stale", 2, []
+    assert ratings(server, "shared") == plain and not server.bodies
+
+
+def test_a_request_that_stale_memory_fails_is_sent_once_more(server):
+    plain, seen = ratings(server, "plain"), set()
+    server.scale_out, server.block, server.bodies = "stale", 10_000, []
+    server.fault = lambda text, _: None if text in seen else seen.add(text) or "server error"
+    assert ratings(server, "shared") == plain and not server.bodies
 
 
 def test_a_cache_that_changes_the_prompt_s_own_figures_is_not_used(server):

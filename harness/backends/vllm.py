@@ -5,7 +5,6 @@ import logging
 import math
 import re
 import shlex
-import uuid
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -118,26 +117,18 @@ class VLLM(Compatible):
     async def _from_one_prefill(self, wholes: list[list[int]], shared: int) -> Sequence[list[float] | None]:
         async with self._asking:
             if self.shares_prefill is None:
-                self.shares_prefill = (
-                    vllm_prefill.cached_tokens(await self._prefill(wholes[0][:2], "probe")) is not None
-                )
+                self.shares_prefill = await vllm_prefill.is_offered(self._prefill, wholes[0][:2])
                 if not self.shares_prefill:
                     log.info("Options would share one prefill on a vLLM with %s.", " ".join(vllm_prefill.FLAGS))
-        if not self.shares_prefill:
-            return [None] * len(wholes)
+        return (
+            await vllm_prefill.options(self._prefill, wholes, shared) if self.shares_prefill else [None] * len(wholes)
+        )
 
-        async def ask(whole: list[int]) -> dict[int, float]:
-            return dict(vllm_prefill.computed(whole, await self._prefill(whole, salt)))
-
-        # All at once, or other samples would come between them, and push the prompt out of the cache.
-        salt = uuid.uuid4().hex
-        return vllm_prefill.pooled(wholes, shared, await asyncio.gather(*map(ask, wholes)))
-
-    async def _prefill(self, tokens: list[int], salt: str) -> Any:
-        """Empty on an error, such as the 500 for stale memory that reads as NaN. A lasting one shows in the echo."""
-        path, body = self._root + vllm_prefill.ROUTE, vllm_prefill.request(self.name, tokens, salt)
+    async def _prefill(self, body: dict[str, Any]) -> Any:
+        """Empty on an error. A lasting one shows in the echo."""
         with suppress(Fault):
-            return await self.call(path, body, echoed=len(tokens))
+            path = self._root + vllm_prefill.ROUTE
+            return await self.call(path, {"model": self.name, **body}, echoed=len(body["token_ids"]))
         return {}
 
     async def _echoed(self, whole: list[int], shared: int) -> list[float]:
