@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterator
+from multiprocessing import Pool
 from pathlib import Path
 
 from harness.report.text import table
@@ -131,7 +132,8 @@ def cost(size: int, timed: str, before: str) -> Cost:
                 json.dumps(row | {name: f"{number:024}" for name in row if name.endswith("id")})
                 for number in range(size)
             )
-            Path(folder, "rows.jsonl").write_text("\n".join(rows))
+            with Path(folder, "rows.jsonl").open("w") as file:
+                file.writelines(f"{line}\n" for line in rows)
         if before:
             run(before)
         if before == EXPORTED:
@@ -141,12 +143,18 @@ def cost(size: int, timed: str, before: str) -> Cost:
         return run(timed)
 
 
+def start_provider() -> str:
+    provider = Provider().__enter__()
+    provider.scale_out = "stale"
+    return provider.url
+
+
 def main() -> None:
     """Arguments keep only the cases whose names hold one of them, and leave the others' results as they are."""
     lines, results = [["work, n", "n", "CPU s", "MB", "at 10n: CPU s", "MB", "growth"]], {}
-    address, full = loopback.start(), Provider().__enter__()
-    full.scale_out = "stale"
-    for name, size, timed, before in cases(address, full.url):
+    # The provider keeps every request, and a child's peak memory would count that of this process.
+    address, provider = loopback.start(), Pool(1)
+    for name, size, timed, before in cases(address, provider.apply(start_provider)):
         if any(word in name for word in sys.argv[1:] or [""]):
             print(f"Measuring {name}.", file=sys.stderr)
             small, large = (cost(n, timed, before) for n in (size, 10 * size))
