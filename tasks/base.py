@@ -16,7 +16,7 @@ PUBLISHED_CAVEAT = "The published protocol has shortcuts that chance does not al
 
 
 class BaseTask(Task):
-    """Its hooks are private, so that no option's name can hide one."""
+    """Its hooks are named so that no option is likely to hide one."""
 
     @abstractmethod
     def wording_for(self, style: Style) -> Words: ...

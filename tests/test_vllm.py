@@ -1,5 +1,6 @@
 """vLLM's protocol and its launcher. A loopback server stands in for vLLM itself."""
 
+import asyncio
 import os
 import re
 import signal
@@ -11,6 +12,7 @@ import pytest
 
 import harness
 from harness import Model, Problems, UsageError
+from harness.backends import vllm_prefill
 
 from conftest import ROOT, cli, counts, records, start, until
 
@@ -63,10 +65,38 @@ def test_a_request_that_stale_memory_fails_is_sent_once_more(server):
     assert ratings(server, "shared") == plain and not server.bodies
 
 
-def test_a_cache_that_changes_the_prompt_s_own_figures_is_not_used(server):
-    plain = ratings(server, "plain", length=300, samples=1)
-    server.scale_out, server.block = "forgetful", 256
-    assert ratings(server, "shared", length=300, samples=1) == plain and server.blocks
+def test_a_cache_that_changes_figures_is_not_used_wherever_its_blocks_end(server):
+    plain = ratings(server, "plain", samples=1)
+    for block in (2, 5, 16, 64):
+        server.scale_out, server.block = "forgetful", block
+        assert ratings(server, f"block-{block}", samples=1) == plain and server.blocks
+
+
+@pytest.mark.parametrize("error", [0, 4])
+def test_shared_figures_are_true_or_missing_for_any_place_of_the_options(error):
+    async def figures(length):
+        blocks, prompt = set(), [*range(length)]
+
+        async def post(body):
+            ids, forced = body["token_ids"], body["sampling_params"].get("allowed_token_ids", [0])
+            own = [tuple(ids[:end]) for end in range(16, len(ids) + 1, 16)]
+            cached = 16 * sum(block in blocks and len(block) < len(ids) for block in own)
+            blocks.update(own)
+            given = [-1 - id / 1000 - error * bool(cached) for id in ids + forced]
+            entries = [{str(id): {"logprob": given[at] if at > cached else 9}} for at, id in enumerate(ids)]
+            choice = {"token_ids": forced, "logprobs": {"content": [{"logprob": given[-1]}]}}
+            usage = {"prompt_tokens_details": {"cached_tokens": cached}}
+            return {"prompt_logprobs": entries, "usage": usage, "choices": [choice]}
+
+        return await vllm_prefill.options(post, [prompt + ending for ending in endings], length)
+
+    endings = [[101, 102, 103], [201, 202, 203], [201, 202, 303]]
+    for length in range(2, 70):
+        for ending, found in zip(endings, asyncio.run(figures(length)), strict=True):
+            if found is None:
+                assert error or length < 18
+            else:
+                assert sorted(found, reverse=True) == [-1 - id / 1000 for id in ending]
 
 
 def test_an_option_whose_request_fails_is_asked_the_plain_way(server):

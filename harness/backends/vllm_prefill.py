@@ -16,6 +16,10 @@ class Reading(NamedTuple):
     tokens: list[int]
     figures: dict[int, float]  # for each position that the server worked out
 
+    @property
+    def cached(self) -> int:
+        return min(self.figures, default=1) - 1
+
     def along(self, tokens: list[int]) -> dict[int, float]:
         """The figures that hold for these tokens too."""
         pairs = enumerate(zip(self.tokens, tokens, strict=False))
@@ -41,15 +45,22 @@ async def options(post: Post, wholes: Sequence[list[int]], start: int) -> list[l
 
     # All at once, or other samples would come between them, and push the prompt out of the cache.
     readings, again = await asyncio.gather(*map(read, wholes)), []
-    for reading, known in zip(readings, _pooled(wholes, start, readings), strict=True):
+    for reading in readings:
+        known = _pooled(readings, reading.tokens)
         missing = [at for at in range(start, len(reading.tokens)) if at not in known]
         if len(missing) == 1:  # A cached block ends where two options part.
             again.append(read_last(reading.tokens[: missing[0] + 1]))
         elif missing and not reading.figures:  # Stale memory that reads as NaN fails a request.
             again.append(read(reading.tokens))
+    if (cached := [reading for reading in readings if reading.cached]) and not _errors(readings):
+        first = min(cached, key=lambda reading: reading.cached)
+        again.append(read(first.tokens[: first.cached]))  # Its last block is worked out anew, and can be compared.
     readings += await asyncio.gather(*again)
-    pairs = zip(wholes, _pooled(wholes, start, readings), strict=True)
-    return [list(known.values()) if len(known) == len(whole) - start else None for whole, known in pairs]
+    # The cache counts only once it is seen to change nothing. A hybrid's might.
+    if not max(_errors(readings), default=ROUNDING) < ROUNDING:
+        readings = [reading for reading in readings if not reading.cached]
+    found = [[figure for at, figure in _pooled(readings, whole).items() if at >= start] for whole in wholes]
+    return [own if len(own) == len(whole) - start else None for whole, own in zip(wholes, found, strict=True)]
 
 
 def _request(tokens: list[int], salt: str, **more: object) -> dict[str, Any]:
@@ -78,17 +89,18 @@ def _generated(tokens: list[int], answer: Any) -> Iterator[tuple[int, float]]:
                 yield len(tokens) - 1, float(figure)
 
 
-def _pooled(wholes: Sequence[list[int]], start: int, readings: Sequence[Reading]) -> list[dict[int, float]]:
+def _pooled(readings: Sequence[Reading], tokens: list[int]) -> dict[int, float]:
     """Options that start alike lend each other those figures."""
-    fullest = max(readings, key=lambda reading: len(reading.figures))
+    return {at: figure for reading in readings for at, figure in reading.along(tokens).items()}
 
-    def agrees(reading: Reading) -> bool:
-        """A request that read the cache must agree with the one that filled it. A hybrid's might not."""
-        both = reading.along(fullest.tokens)
-        return all(abs(figure - fullest.figures.get(at, figure)) < ROUNDING for at, figure in both.items())
 
-    sound = list(filter(agrees, readings))
+def _errors(readings: Sequence[Reading]) -> list[float]:
+    """How far each figure that rests on the cache is from the same one worked out without it."""
+    plain = [reading for reading in readings if not reading.cached]
     return [
-        {at: figure for reading in sound for at, figure in reading.along(whole).items() if at >= start}
-        for whole in wholes
+        abs(figure - reading.figures[at])
+        for reading in readings
+        if reading.cached
+        for at, figure in _pooled(plain, reading.tokens).items()
+        if at in reading.figures
     ]

@@ -24,6 +24,7 @@
 
   // On a narrow screen, a grid's panels follow one another, each under its own row's heading.
   function unfold(spec, panels) {
+    spec.data.values = spec.data.values.filter((row) => row.guide !== "empty");
     for (const row of spec.data.values) {
       Object.assign(row, { panel: `${row.task}; ${row.band}`, order: row.down * panels + row.across });
     }
