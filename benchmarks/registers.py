@@ -17,10 +17,10 @@ from measure import BIN, process_cost, save
 RESULTS = Path(__file__).parent / "results/registers.json"
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 SHORT, TRIAL = {1024: 50}, "--seed 201 --steps 3000"
-# The flags of the problems, those of training, and the samples at each length. Seeds 301 to 305 were not tuned on.
+# The flags of the problems, those of training, and the samples at each length. Seeds 401 to 405 were not tuned on.
 CASES = {
-    "seed 301": ("", "--seed 301", {64_000: 100, 1_000_000: 5}),
-    **{f"seed {seed}": ("", f"--seed {seed}", {64_000: 100}) for seed in range(302, 306)},
+    "seed 401": ("", "--seed 401", {64_000: 100, 1_000_000: 5}),
+    **{f"seed {seed}": ("", f"--seed {seed}", {64_000: 50}) for seed in range(402, 406)},
     "rooms": ("--format rooms", TRIAL, SHORT),
     "16 variables": ("--set variables=16", TRIAL, SHORT),
     **{f"labels {share}": ("", f"{TRIAL} --labels {share}", SHORT) for share in (0.1, 0)},

@@ -46,6 +46,26 @@ def test_training_computes_what_scoring_does(given, monkeypatch):
     assert not torch.allclose(model(tokens, torch.arange(120), None, other)[0], logits)
 
 
+def test_late_in_training_an_address_gains_a_lead_with_no_error_to_drive_it():
+    import torch
+
+    from harness.models.mixer import ModelShape
+    from harness.models.registers import Registers
+
+    torch.manual_seed(0)
+    model, tokens = Registers(ModelShape("registers", 1, 16, 2, 8, 16, taps=4), 9), torch.randint(9, (3, 40))
+    model.progress, optimiser, leads = 0.9, torch.optim.Adam(model.parameters(), 0.03), []
+    model.addresses.register_forward_hook(
+        lambda *seen: leads.append(-seen[2].view(-1, 64).topk(2).values.diff().mean())
+    )
+    for _ in range(30):
+        optimiser.zero_grad()
+        model(tokens, torch.arange(120), None, tokens)
+        model.penalty(0).backward()
+        optimiser.step()
+    assert leads[0] < 1 and leads[-1] > 5
+
+
 @pytest.mark.parametrize(("labels", "fewest", "most"), [(0, 0, 0), (0.25, 0.2, 0.3), (1, 1, 1)])
 def test_a_share_of_the_results_is_withheld_from_both_the_loss_and_the_model(labels, fewest, most):
     from harness.lab.data import Part, vocabulary

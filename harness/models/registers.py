@@ -30,6 +30,7 @@ REGISTERS = 64
 READ_NOISE, ADDRESS_NOISE = 0.1, 0.5
 HARD_FROM = 0.5  # of the steps. Soft addresses find the method, and hard ones make it exact.
 CROWDING_COST, CROWDING_UNTIL = 0.02, 0.25
+DOUBT_COST = 0.05  # by the last step
 DUE_SCALE = 4  # so that a few hundred steps make the model sure of where to write
 
 
@@ -122,6 +123,9 @@ class Registers(LanguageModel):
         # Two names that share a register never part by themselves, so at first a busy register costs.
         crowding = REGISTERS * soft[places.due, 0].mean(0).square().sum()
         self._penalty += CROWDING_COST * max(1 - self.progress / CROWDING_UNTIL, 0) * crowding.nan_to_num()
+        # A hard address that is right gets no gradient, so weight decay would wear its lead away until it flips.
+        lateness = max(self.progress - HARD_FROM, 0) / (1 - HARD_FROM)
+        self._penalty -= DOUBT_COST * lateness * soft.amax(2).log().mean()
         turns = torch.arange(len(q), device=q.device) - torch.searchsorted(places.rows, places.rows)
         time, codes = int(turns.max()) + 2, self._codes()
 
